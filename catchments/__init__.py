@@ -1,0 +1,1 @@
+"""Catchment data: readers, the Parquet store and hydrological metrics."""

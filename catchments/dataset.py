@@ -1,0 +1,45 @@
+"""Daily series and attributes of many gauges, in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from catchments.periods import Period
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What models learn from. Every gap is NaN."""
+
+    gauges: tuple[str, ...]
+    period: Period
+    forcing_names: tuple[str, ...]
+    attribute_names: tuple[str, ...]
+    forcing: np.ndarray  # [gauges, days, forcing_names], float32
+    flow: np.ndarray  # [gauges, days], float32, mm/day
+    attributes: np.ndarray  # [gauges, attribute_names], float64
+    digest: str  # changes whenever the data that this was read from does
+
+    @cached_property
+    def _rows(self) -> dict[str, int]:
+        return {gauge: row for row, gauge in enumerate(self.gauges)}
+
+    def rows(self, gauges: Iterable[str]) -> np.ndarray:
+        return np.array([self._rows[gauge] for gauge in gauges], dtype=np.int64)
+
+    def days(self, period: Period) -> slice:
+        return period.within(self.period)
+
+    @cached_property
+    def unbroken(self) -> np.ndarray:
+        """[gauges, days]: the number of days of complete forcing that end on each day; 0 on a gap."""
+        count = np.arange(1, self.period.days + 1, dtype=np.int32)
+        gap = np.isnan(self.forcing.sum(axis=2))
+        return count - np.maximum.accumulate(np.where(gap, count, 0), axis=1)
+
+    def usable_flow(self, gauges: Iterable[str], period: Period, warm_up: int) -> np.ndarray:
+        """[gauges, days of period]: flow on the days that follow `warm_up` days of complete forcing."""
+        rows, days = self.rows(gauges), self.days(period)
+        return np.where(self.unbroken[rows, days] > warm_up, self.flow[rows, days], np.float32("nan"))

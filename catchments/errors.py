@@ -1,0 +1,21 @@
+"""The error that users are meant to read."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Something a user gave cannot be used. The message says what, where and what to do."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to an error about `word`; empty when nothing known is close."""
+    spellings = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), spellings, n=1)
+    return f' Did you mean "{spellings[close[0]]}"?' if close else ""
+
+
+def listing(names: Iterable[str], most: int = 8) -> str:
+    """Names for a message, cut short when there are many."""
+    every = list(names)
+    return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")

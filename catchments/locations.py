@@ -1,0 +1,105 @@
+"""Files and folders on a local disk, a network disk or in a bucket, through pyarrow's file systems."""
+
+import os
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs
+
+from catchments.errors import InputError
+
+
+@cache
+def _file_system(root: str) -> tuple[fs.FileSystem, str]:
+    if "://" not in root:
+        return fs.LocalFileSystem(), root
+    try:
+        return fs.FileSystem.from_uri(root)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"Cannot open {root}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Location:
+    """A path below an absolute folder or a URI. It means the same in every process, so it can go to workers."""
+
+    root: str
+    parts: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where)
+        return cls(text if "://" in text else Path(text).expanduser().absolute().as_posix())
+
+    def __truediv__(self, name: str) -> "Location":
+        return Location(self.root, (*self.parts, name))
+
+    def __str__(self) -> str:
+        """The address without its query or user part, which may hold credentials."""
+        scheme, separator, rest = self.root.partition("://")
+        root = scheme + separator + rest.partition("?")[0].rpartition("@")[2]
+        return "/".join((root.rstrip("/"), *self.parts))
+
+    @property
+    def file_system(self) -> fs.FileSystem:
+        return _file_system(self.root)[0]
+
+    @property
+    def path(self) -> str:
+        """The path within `file_system`."""
+        return "/".join((_file_system(self.root)[1].rstrip("/"), *self.parts))
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.file_system, fs.LocalFileSystem)
+
+    def exists(self) -> bool:
+        return bool(self.file_system.get_file_info(self.path).type != fs.FileType.NotFound)
+
+    def names(self) -> list[str]:
+        """What this folder holds, less unfinished writes; nothing if the folder is absent."""
+        found = self.file_system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return sorted(entry.base_name for entry in found if not entry.base_name.startswith(".writing-"))
+
+    def read(self) -> bytes:
+        with self.file_system.open_input_stream(self.path, compression=None) as stream:
+            return bytes(stream.read())
+
+    def write(self, content: bytes | pa.Buffer) -> None:
+        """Write the whole file or nothing: a bucket's uploads are atomic, and on a disk a rename is."""
+        if not self.is_local:
+            with self.file_system.open_output_stream(self.path, compression=None) as stream:
+                stream.write(content)
+            return
+        path = Path(self.path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_name(f".writing-{uuid.uuid4().hex}")
+        try:
+            draft.write_bytes(content)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def remove(self) -> None:
+        """Delete this file, if it is there."""
+        with suppress(FileNotFoundError):
+            self.file_system.delete_file(self.path)
+
+    def read_table(self, columns: list[str] | None = None) -> pa.Table:
+        import pyarrow.parquet as pq
+
+        with self.file_system.open_input_file(self.path) as file:
+            return pq.ParquetFile(file).read(columns)
+
+    def write_table(self, table: pa.Table) -> None:
+        import pyarrow.parquet as pq
+
+        sink = pa.BufferOutputStream()
+        pq.write_table(table, sink, compression="zstd")
+        self.write(sink.getvalue())

@@ -1,0 +1,1 @@
+"""Which gauges to learn from: rankings, subsets and folds, as pure functions on tables."""
