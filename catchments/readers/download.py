@@ -1,0 +1,20 @@
+"""What a reader hands to `prepare`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pandas as pd
+
+from catchments.records import Record
+
+
+@dataclass(frozen=True, eq=False)
+class Download:
+    """A dataset in its publisher's layout, under flowkin's names and in its units."""
+
+    name: str
+    attributes: pd.DataFrame  # a row for each gauge_id
+    default_attributes: tuple[str, ...]
+    flow_derived: frozenset[str]
+    # Read on demand, so that only a few gauges are in memory at once. None: the file has no rows.
+    records: dict[str, Callable[[], Record | None]]

@@ -1,0 +1,34 @@
+"""One gauge's daily series, and which values in them are gaps."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from catchments.periods import Period
+
+_NEVER_NEGATIVE = ("flow", "observed", "precipitation")
+
+
+def without_sentinels(variable: str, values: np.ndarray) -> np.ndarray:
+    """NaN in place of the codes that agencies write for a gap. Slightly negative PET is dew, and stays."""
+    too_low = values < 0 if variable in _NEVER_NEGATIVE else values <= -99
+    return np.where(too_low | (values == 9999) | (values == 99999), np.nan, values)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Every day of `period`, with NaN for gaps."""
+
+    period: Period
+    series: dict[str, np.ndarray]  # variable -> [days], float32
+
+    @classmethod
+    def on_dates(cls, dates: np.ndarray, variables: Sequence[str], values: np.ndarray) -> "Record":
+        """From values [dates, variables] on rising dates. Days that are skipped become gaps."""
+        period = Period(dates[0].item(), dates[-1].item())
+        days = (dates - dates[0]).astype(np.int64)
+        series = {variable: np.full(period.days, np.nan, dtype=np.float32) for variable in variables}
+        for variable, column in zip(variables, values.T):
+            series[variable][days] = without_sentinels(variable, column)
+        return cls(period, series)

@@ -1,0 +1,154 @@
+"""Reading a store: Parquet shards of daily series, and a table of attributes."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from catchments.dataset import Dataset
+from catchments.errors import InputError, listing, suggestion
+from catchments.locations import Location
+from catchments.manifest import Manifest
+from catchments.periods import Period
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    """Prepared catchments. Precipitation, pet and flow are in mm/day, temperature in °C and area in km²."""
+
+    location: Location
+    manifest: Manifest = field(repr=False)
+
+    @classmethod
+    def open(cls, where: str | os.PathLike[str] | Location) -> "Store":
+        location = Location.of(where)
+        return cls(location, Manifest.read(location))
+
+    @property
+    def name(self) -> str:
+        return self.manifest.name
+
+    @property
+    def generated(self) -> bool:
+        return self.manifest.generated
+
+    @property
+    def digest(self) -> str:
+        """A hash of all the content."""
+        return self.manifest.digest
+
+    @cached_property
+    def gauges(self) -> tuple[str, ...]:
+        return tuple(self.manifest.records)
+
+    @property
+    def period(self) -> Period:
+        """From the first day of any record to the last."""
+        return Period.parse(self.manifest.period)
+
+    @property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(self.manifest.variables)
+
+    @property
+    def default_attributes(self) -> tuple[str, ...]:
+        """The attributes that models of this dataset usually take."""
+        return tuple(self.manifest.default_attributes)
+
+    @property
+    def flow_derived(self) -> frozenset[str]:
+        """Attributes computed from a gauge's whole flow record, test years included."""
+        return frozenset(self.manifest.flow_derived)
+
+    @cached_property
+    def attributes(self) -> pd.DataFrame:
+        """Every attribute as it was read, a row for each gauge."""
+        return self._read(self.location / "attributes" / self.manifest.attributes).to_pandas().set_index("gauge_id")
+
+    def require(self, gauges: Iterable[str]) -> None:
+        if unknown := [gauge for gauge in gauges if gauge not in self.manifest.records]:
+            hint = suggestion(str(unknown[0]), self.gauges) or f" Its gauges are {listing(self.gauges, 5)}."
+            raise InputError(f"The store {self.location} has no gauge {listing(map(str, unknown))}.{hint}")
+
+    def positions(self) -> tuple[pd.DataFrame, str]:
+        """Each gauge's lat and lon in degrees, and what they are positions of."""
+        centroids = "centroid_lat" in self.attributes
+        names = ["centroid_lat", "centroid_lon"] if centroids else ["gauge_lat", "gauge_lon"]
+        positions = self.numeric_attributes(names).set_axis(["lat", "lon"], axis=1)
+        return positions, "centroids" if centroids else "gauge positions"
+
+    def numeric_attributes(self, names: Iterable[str]) -> pd.DataFrame:
+        """Attributes as floats, NaN for gaps. Text becomes the alphabetical rank of its label from 0; -1 if missing."""
+        columns = {}
+        for name in names:
+            if name.lower() in self.flow_derived:
+                raise InputError(
+                    f'The attribute "{name}" is derived from the flow record, so it would leak the flow that is '
+                    "to be predicted. Leave it out."
+                )
+            if name not in self.attributes:
+                hint = suggestion(name, set(self.attributes.columns) - self.flow_derived)
+                raise InputError(f'The store {self.location} has no attribute "{name}".{hint}')
+            column = self.attributes[name]
+            columns[name] = column if pd.api.types.is_numeric_dtype(column) else pd.factorize(column, sort=True)[0]
+        return pd.DataFrame(columns, index=self.attributes.index, dtype=np.float64)
+
+    def series(self, gauges: Iterable[str], variables: Iterable[str], period: Period) -> np.ndarray:
+        """[gauges, days, variables], float32; NaN on gaps and outside a gauge's record."""
+        gauges, variables = tuple(gauges), tuple(variables)
+        values = np.full((len(gauges), period.days, len(variables)), np.nan, dtype=np.float32)
+        self._fill(gauges, period, [(name, values[:, :, column]) for column, name in enumerate(variables)])
+        return values
+
+    def dataset(
+        self, gauges: Iterable[str], forcing_names: Iterable[str], attribute_names: Iterable[str], period: Period
+    ) -> Dataset:
+        gauges, forcing_names, attribute_names = tuple(gauges), tuple(forcing_names), tuple(attribute_names)
+        if "flow" in forcing_names:
+            raise InputError("Flow is what the models predict, so it cannot be forcing. Leave it out.")
+        self.require(gauges)
+        attributes = self.numeric_attributes(attribute_names).loc[list(gauges), list(attribute_names)]
+        forcing = np.full((len(gauges), period.days, len(forcing_names)), np.nan, dtype=np.float32)
+        flow = np.full((len(gauges), period.days), np.nan, dtype=np.float32)
+        self._fill(
+            gauges, period, [*((name, forcing[:, :, i]) for i, name in enumerate(forcing_names)), ("flow", flow)]
+        )
+        values = np.array(attributes, dtype=np.float64, order="C")
+        return Dataset(gauges, period, forcing_names, attribute_names, forcing, flow, values, self.digest)
+
+    def _fill(self, gauges: tuple[str, ...], period: Period, outputs: list[tuple[str, np.ndarray]]) -> None:
+        """Copy each named variable into its array [gauges, days], reading each shard that is needed once."""
+        self.require(gauges)
+        for name, _ in outputs:
+            if name not in self.variables:
+                hint = suggestion(name, self.variables) or f" It has {listing(self.variables, 12)}."
+                raise InputError(f'The store {self.location} has no variable "{name}".{hint}')
+        wanted = defaultdict(list)
+        for row, gauge in enumerate(gauges):
+            shard, first, record = self.manifest.records[gauge]
+            wanted[shard].append((row, first, Period.parse(record)))
+
+        def fill_from(shard: str) -> None:
+            table = self._read(self.location / "series" / shard, sorted({name for name, _ in outputs}))
+            for name, output in outputs:
+                if name in table.column_names:
+                    column = table[name].to_numpy()
+                    for row, first, record in wanted[shard]:
+                        output[row, record.within(period)] = column[first:][period.within(record)]
+
+        with ThreadPoolExecutor(4) as threads:
+            list(threads.map(fill_from, wanted))
+
+    def _read(self, file: Location, columns: list[str] | None = None) -> pa.Table:
+        try:
+            return file.read_table(columns)
+        except (OSError, pa.ArrowException) as error:
+            raise InputError(
+                f"Cannot read {file}: {error}. The store is damaged, or was replaced while in use. Prepare it again."
+            ) from None

@@ -1,0 +1,23 @@
+"""Which gauges cannot serve as sources."""
+
+import numpy as np
+import pandas as pd
+
+from catchments.errors import listing
+
+
+def exclusions(attributes: pd.DataFrame, flow: pd.DataFrame, min_days: int = 365) -> dict[str, str]:
+    """Why each unusable gauge is left out. `flow` is [days, gauges] over the sources' training period."""
+    values = flow.to_numpy()
+    lacking = attributes.reindex(flow.columns).isna().to_numpy(dtype=bool)
+    days = np.isfinite(values).sum(axis=0)
+    varies = np.fmax.reduce(values, axis=0, initial=-np.inf) > np.fmin.reduce(values, axis=0, initial=np.inf)
+    reasons = {}
+    for place, gauge in enumerate(flow.columns):
+        if lacking[place].any():
+            reasons[gauge] = f"missing attribute {listing(attributes.columns[lacking[place]])}"
+        elif days[place] < min_days:
+            reasons[gauge] = f"{days[place]} days of flow in the training period, under {min_days}"
+        elif not varies[place]:
+            reasons[gauge] = "constant flow in the training period"
+    return reasons
