@@ -20,9 +20,8 @@ class Clustering:
 
 def cluster_attributes(attributes: pd.DataFrame, k: int | None = None, seed: int = 0) -> Clustering:
     """k-means of the standardised columns, over the gauges that have them all. No `k`: the best silhouette's."""
-    from sklearn.cluster import KMeans
+    from scipy.spatial.distance import pdist, squareform
     from sklearn.metrics import silhouette_score
-    from threadpoolctl import threadpool_limits
 
     complete = attributes.dropna().sort_index().sort_index(axis=1)
     if len(complete) < 2 or not complete.shape[1]:
@@ -32,16 +31,13 @@ def cluster_attributes(attributes: pd.DataFrame, k: int | None = None, seed: int
     if k is not None and not 1 <= k <= distinct:
         raise InputError(f"Cannot make {k} clusters of {distinct} distinct attributes. Ask for 1 to {distinct}.")
 
+    squared = squareform(pdist(points, "sqeuclidean"))
     labels, rows = {}, []
-    # Threads only slow down work this small.
-    with threadpool_limits(1):
-        # A rotation into as many dimensions as there are points keeps every distance, however many gauges there are.
-        points = np.linalg.qr(points.T, mode="r").T
-        for count in sorted({*range(1, min(_MOST_CLUSTERS, distinct) + 1), k or 1}):
-            fitted = KMeans(count, n_init=_STARTS if count > 1 else 1, random_state=seed).fit(points)
-            labels[count] = fitted.labels_
-            silhouette = silhouette_score(points, fitted.labels_) if 1 < count < len(points) else np.nan
-            rows.append((count, float(fitted.inertia_), float(silhouette)))
+    for count in sorted({*range(1, min(_MOST_CLUSTERS, distinct) + 1), k or 1}):
+        labels[count], inertia = _k_means(squared, count, np.random.default_rng(seed))
+        defined = 1 < count < len(points)
+        silhouette = silhouette_score(np.sqrt(squared), labels[count], metric="precomputed") if defined else np.nan
+        rows.append((count, inertia, float(silhouette)))
     curve = pd.DataFrame(rows, columns=["k", "inertia", "silhouette"])
     if k is None:
         k = int(curve.set_index("k")["silhouette"].fillna(-np.inf).idxmax())
@@ -50,3 +46,29 @@ def cluster_attributes(attributes: pd.DataFrame, k: int | None = None, seed: int
     groups = [tuple(name for name in attributes.columns if label_of[name] == label) for label in set(labels[k])]
     groups.sort(key=lambda names: (-len(names), min(names)))
     return Clustering({f"C{number}": names for number, names in enumerate(groups, 1)}, curve)
+
+
+def _k_means(squared: np.ndarray, k: int, random: np.random.Generator) -> tuple[np.ndarray, float]:
+    """The labels and inertia of the best of many starts, from squared distances [points, points].
+
+    By Hartigan's method, which moves one point at a time. With a few points in hundreds of dimensions, each point
+    pulls its own centre towards it, so Lloyd's method (scikit-learn's) stalls and gives other groups for each seed.
+    """
+    starts = np.arange(_STARTS)
+    labels = random.permuted(np.tile(np.arange(len(squared)) % k, (_STARTS, 1)), axis=1)  # [starts, points]
+    moved = True
+    while moved:
+        moved = False
+        for point in range(len(squared)):
+            members = np.eye(k)[labels]  # [starts, points, k]
+            size, own = members.sum(axis=1), labels[:, point]
+            inertia = (members * (squared @ members)).sum(axis=1) / (2 * size)
+            to_centre = (squared[point] @ members - inertia) / size
+            # What the point adds to the inertia of each group: of another by joining, of its own by staying.
+            cost = to_centre * size / (size + 1)
+            cost[starts, own] = (to_centre * size / np.maximum(size - 1, 1))[starts, own]
+            better = (cost.min(axis=1) < cost[starts, own] - 1e-9 * squared.max()) & (size[starts, own] > 1)
+            labels[better, point] = cost.argmin(axis=1)[better]
+            moved |= bool(better.any())
+    totals = inertia.sum(axis=1)
+    return labels[totals.argmin()], float(totals.min())

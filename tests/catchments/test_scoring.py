@@ -1,0 +1,55 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from catchments.errors import InputError
+from catchments.metrics import scores
+from catchments.scoring import score
+
+
+@pytest.fixture
+def predictions():
+    random = np.random.default_rng(0)
+    keys = [["007", "12"], [2, 10], pd.date_range("2000-01-01", periods=100)]
+    rows = pd.MultiIndex.from_product(keys, names=["target", "seed", "date"]).to_frame(index=False)
+    rows["observed"], rows["simulated"] = random.lognormal(size=(2, len(rows)))
+    return rows.sample(frac=1, random_state=0, ignore_index=True)
+
+
+@pytest.mark.parametrize("form", ["flows.csv", "flows.parquet", "folder"])
+def test_each_series_is_scored_alone(predictions, tmp_path, form):
+    if form == "folder":
+        (tmp_path / form).mkdir()
+        for seed, rows in predictions.groupby("seed"):
+            rows.to_parquet(tmp_path / form / f"{seed}.parquet")
+    elif form == "flows.csv":
+        predictions.to_csv(tmp_path / form, sep=";", decimal=",", date_format="%d/%m/%Y")
+    else:
+        predictions.to_parquet(tmp_path / form)
+    expected = [
+        {"target": target, "seed": seed, "days": 100, **scores(rows["observed"], rows["simulated"])}
+        for (target, seed), rows in predictions.groupby(["target", "seed"])
+    ]
+    pd.testing.assert_frame_equal(score(tmp_path / form), pd.DataFrame(expected))
+
+
+def test_sentinels_and_repeated_rows_do_not_count(tmp_path):
+    rows = ["01,1,1", "02,3,2", "02,3,2", "03,-999,5", "04,5,-999"]
+    (tmp_path / "flows.csv").write_text("date,observed,simulated\n" + "".join(f"2000-01-{row}\n" for row in rows))
+    assert list(score(tmp_path / "flows.csv").loc[0, ["days", "nse"]]) == [2, 0.5]
+
+
+def test_what_cannot_be_scored(predictions, tmp_path):
+    file = tmp_path / "flows.parquet"
+    with pytest.raises(InputError, match="does not exist"):
+        score(file)
+    with pytest.raises(InputError, match="no Parquet files"):
+        score(tmp_path)
+    for rows, message in [
+        (predictions.drop(columns="observed"), "no column called observed"),
+        (predictions.drop(columns="seed"), "appears twice"),
+        (predictions.assign(observed=np.nan), "no day with both"),
+    ]:
+        rows.to_parquet(file)
+        with pytest.raises(InputError, match=message):
+            score(file)
