@@ -1,0 +1,1 @@
+"""Timings and accuracy beside peers. `python -m benchmarks --help` lists them."""

@@ -1,0 +1,19 @@
+"""Predict river flow where records are short or absent, by learning from similar catchments.
+
+Each command of the command line is a function here. Bad input raises `InputError`.
+"""
+
+from catchments.errors import InputError
+from orchestrator.commands import demo, init, plan, prepare, rank, run, score, status
+
+__all__ = ["InputError", "demo", "init", "plan", "prepare", "rank", "run", "score", "status"]
+
+
+def main() -> None:
+    from orchestrator import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""What a study becomes once it has met the data."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from catchments.dataset import Dataset
+from catchments.errors import InputError, listing, suggestion
+from catchments.periods import Period
+from catchments.store import Store
+from orchestrator.settings import Study
+from trainables.fits import Fit, Outcome
+
+MOST_VALUES = 2**31 - 2**20  # gauges × days; windows are numbered in 32 bits
+MOST_FITS = 5_000_000
+
+
+@dataclass(frozen=True)
+class Race:
+    """Fits that can train at once. Only the best `places` of them are needed afterwards."""
+
+    stage: str
+    fits: Sequence[Fit]
+    places: int = 1
+    head_start: int = 0  # rounds that an earlier race has trained already
+
+    @cached_property
+    def key(self) -> str:
+        return f"{self.fits[0].key}-{hash(tuple(fit.key for fit in self.fits)):x}-{self.places}"
+
+
+Standings = list[tuple[Fit, Outcome]]  # best first
+# Yields races, is sent their standings, and returns the fit that won; if that one failed, so did all the others.
+Procedure = Generator[Race, Standings, tuple[Fit, Outcome]]
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One experiment with one model and seed, which ends in one fit's predictions for its targets."""
+
+    experiment: str
+    model: str
+    seed: int
+    targets: tuple[str, ...]
+    periods: tuple[str, ...]  # a name for each span that the fit predicts
+    procedure: Callable[[], Procedure]
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    study: Study
+    store: Store
+    dataset: Dataset
+    cases: list[Case]
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # written beside the results, as NAME.parquet
+    notes: list[str] = field(default_factory=list)  # for the user to read before training
+
+
+def load_dataset(
+    study: Study, store: Store, gauges: Sequence[str], periods: Mapping[str, Period | None], warm_up: int
+) -> Dataset:
+    """The study's inputs over its periods and the warm-up before them."""
+    used = {name: period for name, period in periods.items() if period}
+    for name, period in used.items():
+        if not store.period.covers(period):
+            raise InputError(f"The {name} period {period} lies outside the data, which cover {store.period}.")
+    whole = Period.spanning(*used.values()).with_warm_up(warm_up)
+    if len(gauges) * whole.days > MOST_VALUES:
+        raise InputError(f"{len(gauges):,} gauges × {whole.days:,} days is over the limit of {MOST_VALUES:,} values.")
+    return store.dataset(gauges, study.forcing, study.attributes, whole)
+
+
+def forcing_gaps(dataset: Dataset, gauges: Sequence[str], period: Period, warm_up: int) -> list[str]:
+    """A note if some of these gauges' observed days cannot be simulated."""
+    lost = np.isnan(dataset.usable_flow(gauges, period, warm_up)) & ~np.isnan(dataset.usable_flow(gauges, period, -1))
+    named = [f"{gauge} ({days} days)" for gauge, days in zip(gauges, lost.sum(1)) if days]
+    text = (
+        f"In {period}, days with a gap in the forcing of the {warm_up} days before are left out: {listing(named, 4)}."
+    )
+    return [text] if named else []
+
+
+def chosen(patterns: Iterable[str], known: Sequence[str]) -> list[str]:
+    """The experiments that the patterns name, in any letter case."""
+    names = []
+    for pattern in patterns:
+        if not (found := [name for name in known if fnmatchcase(name.lower(), pattern.lower())]):
+            hint = suggestion(pattern, known) or f" The experiments are {listing(known, 12)}."
+            raise InputError(f'There is no experiment "{pattern}".{hint}')
+        names += found
+    return list(dict.fromkeys(names))
+
+
+def limit_size(study: Study, experiments: int) -> None:
+    """`experiments` counts each once for every target or fold."""
+    points = study.trials if study.search == "optuna" else len(study.grid.points())
+    if (fits := experiments * len(study.trained_models) * len(study.seeds) * points) > MOST_FITS:
+        raise InputError(f"The study has about {fits:,} fits, and the limit is {MOST_FITS:,}. Split it in several.")

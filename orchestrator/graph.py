@@ -1,0 +1,119 @@
+"""A study's fits as a graph that unfolds: each finished race lets the procedures that waited for it go on."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from itertools import count
+
+from orchestrator.design import Case, Procedure, Race, Standings
+from trainables import cost
+from trainables.cache import Cache
+from trainables.fits import Fit, Job, Outcome
+
+
+@dataclass(eq=False, slots=True)
+class Node:
+    job: Job
+    stage: str
+    work: float
+    outcome: Outcome | None = None
+    reused: bool = False  # found in the cache
+    heats: list["_Heat"] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class _Heat:
+    """A race under way."""
+
+    race: Race
+    unfinished: int = 0
+    waiting: list[tuple[Case, Procedure, int]] = field(default_factory=list)
+
+
+class Graph:
+    """Fits that the cache holds finish at once. `prune` is given the losers of each race that trained something."""
+
+    def __init__(self, cases: Iterable[Case], cache: Cache | None, prune: Callable[[list[Fit]], object] = len) -> None:
+        self.cache, self.prune = cache, prune
+        self.nodes: dict[str, Node] = {}
+        self.winners: dict[Case, tuple[Fit, Outcome]] = {}
+        self.ready_work = 0.0
+        self._stored = cache.keys("outcomes") if cache else set()
+        self._heats: dict[str, _Heat] = {}
+        self._ready: list[tuple[int, int, Node]] = []
+        self._arrival = count()
+        for case in cases:
+            procedure = case.procedure()
+            self._enter(case, procedure, next(procedure), 0)
+
+    @property
+    def has_ready(self) -> bool:
+        return bool(self._ready)
+
+    @property
+    def is_finished(self) -> bool:
+        return not self._heats
+
+    def take(self, work: float) -> list[Job]:
+        """Ready fits of about that much work, and at least one. Later stages come first, so results come early."""
+        jobs: list[Job] = []
+        while self._ready and (not jobs or work >= self._ready[0][2].work / 2):
+            node = heapq.heappop(self._ready)[2]
+            jobs.append(node.job)
+            work -= node.work
+            self.ready_work -= node.work
+        return jobs
+
+    def finish(self, outcome: Outcome) -> Node | None:
+        """Returns the fit's node, unless the outcome is old news."""
+        node = self.nodes.get(outcome.key)
+        if node is None or node.outcome:
+            return None
+        node.outcome = outcome
+        while node.heats:
+            heat = node.heats.pop()
+            heat.unfinished -= 1
+            if not heat.unfinished:
+                del self._heats[heat.race.key]
+                standings = self._standings(heat.race)
+                self.prune([fit for fit, _ in standings[heat.race.places :]])
+                for case, procedure, depth in heat.waiting:
+                    if race := self._next(case, procedure, standings):
+                        self._enter(case, procedure, race, depth + 1)
+        return node
+
+    def _standings(self, race: Race) -> Standings:
+        results = [(fit, outcome) for fit in race.fits if (outcome := self.nodes[fit.key].outcome)]
+        return sorted(results, key=lambda result: (result[1].rank, result[0].order))
+
+    def _next(self, case: Case, procedure: Procedure, standings: Standings) -> Race | None:
+        try:
+            return procedure.send(standings)
+        except StopIteration as end:
+            self.winners[case] = end.value
+            return None
+
+    def _enter(self, case: Case, procedure: Procedure, race: Race | None, depth: int) -> None:
+        while race:
+            heat = self._heats.get(race.key) or self._open(race, depth)
+            if heat.unfinished:
+                self._heats[race.key] = heat
+                heat.waiting.append((case, procedure, depth))
+                return
+            race, depth = self._next(case, procedure, self._standings(race)), depth + 1
+
+    def _open(self, race: Race, depth: int) -> _Heat:
+        heat, new = _Heat(race), [fit for fit in race.fits if fit.key not in self.nodes]
+        known = [fit for fit in new if fit.key in self._stored]
+        stored = {outcome.key: outcome for outcome in self.cache.outcomes(known) if outcome} if self.cache else {}
+        for fit in new:
+            job, outcome = Job(fit, race.key, race.places), stored.get(fit.key)
+            node = self.nodes[fit.key] = Node(job, race.stage, cost.work(fit, race.head_start), outcome, bool(outcome))
+            if not outcome:
+                heapq.heappush(self._ready, (-depth, next(self._arrival), node))
+                self.ready_work += node.work
+        for fit in race.fits:
+            if not (node := self.nodes[fit.key]).outcome:
+                node.heats.append(heat)
+                heat.unfinished += 1
+        return heat

@@ -1,0 +1,143 @@
+"""Turning the winning fits' stored predictions into a run's Parquet tables."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from catchments.errors import InputError
+from catchments.locations import Location
+from catchments.metrics import METRICS, scores
+from catchments.periods import Period
+from orchestrator.design import Case, Design
+from orchestrator.graph import Graph
+from orchestrator.settings import ENSEMBLE
+from trainables.cache import Arrays, Cache
+
+ROWS_IN_A_PART = 1_000_000
+ENSEMBLE_SEED = -1
+LABELS = {"target": "str", "experiment": "str", "model": "str", "seed": "int64", "period": "str"}
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """One model's daily series at one target over one period."""
+
+    labels: dict[str, Any]  # as in LABELS
+    period: Period
+    observed: np.ndarray
+    series: Arrays  # "flow", and whatever else the model gives
+    fit: str | None  # its key; None for an ensemble
+
+
+def write_frame(file: Location, frame: pd.DataFrame) -> None:
+    file.write_table(pa.Table.from_pandas(frame, preserve_index=False))
+
+
+def _simulated(design: Design, graph: Graph, cache: Cache, case: Case) -> Iterator[Simulated]:
+    fit, dataset = graph.winners[case][0], design.dataset
+    if (stored := cache.read("predictions", fit.key)) is None:
+        raise InputError(f"The predictions of fit {fit.key} left {cache.folder} during the run. Run it again.")
+    for number, (name, span) in enumerate(zip(case.periods, fit.task.predictions)):
+        own = {key.partition(".")[2]: values for key, values in stored.items() if key.startswith(f"{number}.")}
+        for row, gauge in enumerate(span.gauges):
+            if gauge in case.targets:
+                labels = dict(zip(LABELS, (gauge, case.experiment, case.model, case.seed, name)))
+                observed = dataset.flow[dataset.rows([gauge])[0], dataset.days(span.period)]
+                yield Simulated(labels, span.period, observed, {key: own[key][row] for key in sorted(own)}, fit.key)
+
+
+def _ensembles(members: list[Simulated]) -> Iterator[Simulated]:
+    groups = defaultdict(list)
+    for member in members:
+        groups[member.labels["target"], member.labels["period"]].append(member)
+    for first, *others in groups.values():
+        flow = np.mean([member.series["flow"] for member in (first, *others)], axis=0)
+        labels = {**first.labels, "model": ENSEMBLE, "seed": ENSEMBLE_SEED}
+        yield Simulated(labels, first.period, first.observed, {"flow": flow}, None)
+
+
+def simulations(design: Design, graph: Graph, cache: Cache) -> Iterator[Simulated]:
+    """Of every case that has a result. An ensemble follows once all of its members have ended."""
+    groups = defaultdict(list)
+    for case in design.cases:
+        groups[case.experiment, case.targets].append(case)
+    for cases in groups.values():
+        answered = [case for case in cases if case in graph.winners and not graph.winners[case][1].error]
+        members = [result for case in answered for result in _simulated(design, graph, cache, case)]
+        yield from members
+        if ENSEMBLE in design.study.models and all(case in graph.winners for case in cases):
+            yield from _ensembles(members)
+
+
+def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:
+    lengths = [result.period.days for result in results]
+    owner = np.repeat(np.arange(len(results)), lengths)
+    columns = {name: pa.array([result.labels[name] for result in results]).take(owner) for name in LABELS}
+    columns["date"] = np.concatenate([result.period.dates() for result in results]).astype("datetime64[ms]")
+    columns["observed"] = np.concatenate([result.observed for result in results])
+    for name in ("flow", *extra):
+        parts = [result.series.get(name, np.full(days, np.nan, np.float32)) for result, days in zip(results, lengths)]
+        columns["simulated" if name == "flow" else name] = np.concatenate(parts)
+    return pa.table(columns)
+
+
+def _fits(graph: Graph) -> pd.DataFrame:
+    chosen = set()
+    for fit, outcome in graph.winners.values():
+        chosen |= set() if outcome.error else {fit.key, fit.parent and fit.parent.key}
+    rows = []
+    for key, node in graph.nodes.items():
+        if outcome := node.outcome:
+            fit = node.job.fit
+            status = "failed" if outcome.error else "done" if fit.until is None else "rung"
+            rows.append(
+                {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage, "model": fit.model}
+                | {"seed": fit.seed, **fit.hyperparameters, "gauges": len(fit.task.training.gauges)}
+                | {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
+                | {
+                    name: value
+                    for name, value in asdict(outcome).items()
+                    if name in ("best_round", "steps", "seconds", "device")
+                }
+                | {"work": node.work, "task": fit.task.key}
+            )
+    return (
+        pd.DataFrame(rows).astype({"parent": "str", "error": "str", "validation_score": float})
+        if rows
+        else pd.DataFrame()
+    )
+
+
+def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataFrame:
+    """Writes what is known so far, in place of what an earlier run wrote. Returns the metrics."""
+    rows, part, written = [], [], Counter[str]()
+
+    def flush() -> None:
+        name = f"part-{len(written):05}.parquet"
+        (out / "predictions" / name).write_table(_daily(part, []))
+        written[name] += 1
+        part.clear()
+
+    days = 0
+    for result in simulations(design, graph, cache):
+        rows.append({**result.labels, **scores(result.observed, result.series["flow"]), "fit": result.fit})
+        part.append(result)
+        if (days := days + result.period.days) >= ROWS_IN_A_PART:
+            flush()
+            days = 0
+    if part:
+        flush()
+    for name in (out / "predictions").names():
+        if name.startswith("part-") and name not in written:
+            (out / "predictions" / name).remove()
+
+    types = {**LABELS, **dict.fromkeys(METRICS, "float64"), "fit": "str"}
+    metrics = pd.DataFrame(rows, columns=list(types)).astype(types)
+    write_frame(out / "fits.parquet", _fits(graph))
+    write_frame(out / "metrics.parquet", metrics)
+    return metrics

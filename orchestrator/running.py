@@ -1,0 +1,117 @@
+"""One run of a study, from its design to its tables."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from catchments.errors import listing
+from catchments.locations import Location
+from orchestrator import outputs, run_folder
+from orchestrator.design import Design
+from orchestrator.execution import Compute, execute, pruning_graph
+from orchestrator.graph import Graph, Node
+from orchestrator.planning import plan
+from orchestrator.progress import Progress, say
+from trainables.cache import Cache
+
+WRITING_SHARE = 0.03  # of a run's time may go to writing the results so far
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    out: Location
+    metrics: pd.DataFrame  # as in metrics.parquet
+    missing: tuple[str, ...]  # the experiments that have no result, and why
+    trained: int  # fits that this run trained, rather than found in the cache
+
+    def table(self) -> pd.DataFrame:
+        """Test NSE by experiment and model: for each target, or summarised where they are many. Seeds are averaged."""
+        test = self.metrics[self.metrics["period"] == "test"]
+        rows = ["experiment", "model"] if test["model"].nunique() > 1 else ["experiment"]
+        nse = test.pivot_table("nse", rows, "target", sort=False)
+        if nse.shape[1] <= 6:
+            return nse if nse.shape[1] == 1 else pd.concat([nse, nse.mean(axis=1).rename("mean")], axis=1)
+        return nse.agg(["count", "mean", "median", "min"], axis=1).astype({"count": int})
+
+    def __str__(self) -> str:
+        table = self.table().reset_index().to_string(index=False, float_format="%.3f") if len(self.metrics) else "none"
+        missing = [f"No result for {entry}" for entry in self.missing[:20]]
+        return "\n".join(["Test NSE", table, *missing, f"Results are in {self.out}"])
+
+
+def _record(design: Design, out: Location) -> dict[str, Any]:
+    store, earlier = design.store, {}
+    with suppress(ValueError):
+        earlier = run_folder.status(out).record
+    return {
+        "study": design.study.model_dump(mode="json"),
+        "data": {
+            "name": store.name,
+            "digest": store.digest,
+            "generated": store.generated,
+            "store": str(store.location),
+        },
+        "notes": design.notes,
+        "versions": run_folder.versions(),
+        "hardware": earlier.get("hardware", []),  # stands if this run trains nothing
+        "started": time.time(),
+        "cases": len(design.cases),
+    }
+
+
+def _gauges(design: Design) -> pd.DataFrame:
+    positions = design.store.positions()[0].loc[list(design.dataset.gauges)]
+    return positions.join(design.store.attributes.filter(["gauge_name", "area"])).reset_index()
+
+
+class _Watch:
+    """Keeps the bar, run.json and the tables so far up to date."""
+
+    def __init__(self, design: Design, graph: Graph, cache: Cache, out: Location, record: dict[str, Any]) -> None:
+        self.design, self.graph, self.cache, self.out, self.record = design, graph, cache, out, record
+        self.due, self.written = time.monotonic() + 20, -1
+
+    def write(self) -> pd.DataFrame:
+        began, self.written = time.monotonic(), len(self.graph.winners)
+        metrics = outputs.write(self.design, self.graph, self.cache, self.out)
+        self.due = time.monotonic() + max(20, (time.monotonic() - began) / WRITING_SHARE)
+        self.record["answered"] = sum(not outcome.error for _, outcome in self.graph.winners.values())
+        return metrics
+
+    def __call__(self, progress: Progress, ended: list[Node]) -> None:
+        for node in ended:
+            progress.advance(node.work, failed=bool(node.outcome and node.outcome.error))
+        progress.show()
+        self.record.update(done=progress.done, failed=progress.failed, seconds_left=progress.seconds_left)
+        if time.monotonic() > self.due and len(self.graph.winners) > self.written:
+            with suppress(OSError):  # the last write will say so, if it lasts
+                self.write()
+
+
+def run(design: Design, out: Location, cache: Cache, compute: Compute) -> Results:
+    planned = plan(design, cache)
+    counts = {"fits": planned.fits, "done": planned.done, "failed": 0, "answered": 0, "seconds_left": None}
+    with run_folder.claim(out, _record(design, out) | counts) as record, pruning_graph(design.cases, cache) as graph:
+        say(str(planned))
+        for name, table in {**design.tables, "gauges": _gauges(design)}.items():
+            outputs.write_frame(out / f"{name}.parquet", table)
+        watch = _Watch(design, graph, cache, out, record)
+        try:
+            with Progress(planned.fits, planned.done, planned.work) as progress:
+                execute(graph, design.dataset, cache, compute, lambda ended: watch(progress, ended), record)
+        except KeyboardInterrupt:
+            watch.write()
+            raise
+        metrics = watch.write()
+        missing = tuple(
+            f"{case.experiment} ({case.model}, seed {case.seed}) at {listing(case.targets, 3)}: {outcome.error}"
+            for case, (_, outcome) in graph.winners.items()
+            if outcome.error
+        )
+        failed = sum(bool(node.outcome and node.outcome.error) for node in graph.nodes.values())
+        state = "failed" if missing else "finished"
+        record.update(state=state, fits=len(graph.nodes), done=len(graph.nodes), failed=failed, seconds_left=None)
+    return Results(out, metrics, missing, sum(not node.reused for node in graph.nodes.values()))

@@ -1,0 +1,118 @@
+"""A transfer study's settings."""
+
+from itertools import combinations
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from orchestrator.settings import Count, Days, Rate, Section, Seed, Several, Share, Study, Training
+
+if TYPE_CHECKING:
+    from catchments.store import Store
+    from orchestrator.design import Design
+
+RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
+    "fast": {
+        "search": "halving",
+        "scaling": "pool",
+        "pre_training": (1e-2, 3e-3),
+        "fine_tuning": (1e-4, 3e-4, 1e-3, 3e-3),
+        "unvalidated": (3e-4,),
+        "dropout": 0.2,
+    },
+    "paper": {
+        "search": "grid",
+        "scaling": "sources",
+        "pre_training": (1e-3, 1e-4),
+        "fine_tuning": (5e-3, 5e-4),
+        "unvalidated": (5e-4,),
+        "dropout": None,
+    },
+}
+
+
+class Sample(Section):
+    sample: Count
+    seed: Seed = 0
+
+
+class Periods(Section):
+    training: Days
+    fine_tuning: Days
+    validation: Days | None
+    target_validation: Days | None
+    test: Days
+
+    @model_validator(mode="before")
+    @classmethod
+    def _target_follows_sources(cls, given: Any) -> Any:
+        return {"target_validation": given.get("validation"), **given} if isinstance(given, dict) else given
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        for names in (("training", "validation", "test"), ("fine_tuning", "target_validation", "test")):
+            for one, other in combinations((name for name in names if getattr(self, name)), 2):
+                if getattr(self, one).overlaps(getattr(self, other)):
+                    raise ValueError(
+                        f"the {one} period {getattr(self, one)} overlaps the {other} period {getattr(self, other)}."
+                    )
+        return self
+
+
+class FineTuning(Training):
+    learning_rates: Several[Rate] | None = None
+    modules: Several[Literal["lstm", "head"]]
+    dropout: Share | None = None  # the recipe's own; the paper recipe keeps the pre-trained model's
+
+
+class Rankings(Section):
+    flow_radius: Annotated[int, Field(ge=0)]
+    flow_scaling: Literal["series", "pooled"]
+    clusters: dict[str, Several[str]] | Count | Literal["auto"] = "auto"
+    seed: Seed = 0  # of the random ranking and of k-means
+
+
+def _all_as_none(value: Any) -> Any:
+    return None if value == "all" else value
+
+
+class TransferStudy(Study):
+    targets: Annotated[Sample | Several[str] | None, BeforeValidator(_all_as_none)]  # None is all
+    sources: Annotated[Several[str] | None, BeforeValidator(_all_as_none)]
+    scaling: Literal["pool", "sources"] | None = None
+    periods: Periods
+    pre_training: Training = Training()
+    fine_tuning: FineTuning
+    rankings: Rankings
+
+    def resolved(self) -> Self:
+        own, tuning = RECIPE_DEFAULTS[self.recipe], self.fine_tuning
+        rates = tuning.learning_rates or own["fine_tuning" if self.periods.target_validation else "unvalidated"]
+        dropout = own["dropout"] if tuning.dropout is None else tuning.dropout
+        return self.model_copy(
+            update={
+                "search": self.search or own["search"],
+                "scaling": self.scaling or own["scaling"],
+                "grid": self.grid.model_copy(update={"learning_rate": self.grid.learning_rate or own["pre_training"]}),
+                "fine_tuning": tuning.model_copy(update={"learning_rates": rates, "dropout": dropout}),
+            }
+        )
+
+    @model_validator(mode="after")
+    def _choices_can_be_made(self) -> Self:
+        study = self.resolved()
+        if not self.periods.validation and len(study.grid.points()) > 1:
+            raise ValueError(
+                "periods.validation: without it the grid must have one point. To validate on the sources alone, "
+                "keep it and set `target_validation: null`."
+            )
+        if not self.periods.target_validation and len(study.fine_tuning.learning_rates or ()) > 1:
+            raise ValueError(
+                "fine_tuning.learning_rates: give one, as the target has no validation period to choose on."
+            )
+        return self
+
+    def design(self, store: "Store") -> "Design":
+        from orchestrator.transfer.experiments import design
+
+        return design(self, store)

@@ -1,0 +1,65 @@
+"""What a Tune trial does on its worker. Actors are reused, so the data reach the device once for each."""
+
+import errno
+import pickle
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import ray
+from ray import tune
+
+from catchments.locations import Location
+from orchestrator.cluster import unshared
+from trainables.cache import Cache
+from trainables.cost import Device
+
+if TYPE_CHECKING:
+    from trainables.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """The same for every trial of a run."""
+
+    dataset: Any  # a reference into Ray's object store, which sends it to each node once
+    cache: Cache
+    marker: Location  # written by the driver beside the cache
+    device: Device
+    checkpoint_seconds: float
+
+
+FATAL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)  # no retry will mend these
+_trainers: dict[Location, "Trainer"] = {}
+
+
+def _trainer(place: Workplace) -> "Trainer":
+    from trainables.runner import trainer_for
+
+    if place.marker not in _trainers:
+        _trainers.clear()
+        _trainers[place.marker] = trainer_for(
+            ray.get(place.dataset), place.cache, place.device, place.checkpoint_seconds
+        )
+    return _trainers[place.marker]
+
+
+def train(config: dict[str, Any], place: Workplace) -> None:
+    """Reports "outcomes" as they are stored; "fatal" ends the run, and "error" is a reason to retry the trial."""
+    if problem := unshared(place.marker):
+        tune.report({"fatal": problem})
+        return
+    from trainables.runner import run
+
+    jobs = pickle.loads(config["jobs"])  # made by this run's driver
+    try:
+        stored = place.cache.outcomes(job.fit for job in jobs)  # by an earlier attempt
+        if any(stored):
+            tune.report({"outcomes": [asdict(outcome) for outcome in stored if outcome]})
+        for outcomes in run(_trainer(place), [job for job, outcome in zip(jobs, stored) if not outcome]):
+            tune.report({"outcomes": [asdict(outcome) for outcome in outcomes]})
+    except OSError as error:
+        tune.report({"fatal" if error.errno in FATAL else "error": f"Cannot write to {place.cache.folder}: {error}."})
+        raise
+    except Exception as error:
+        tune.report({"error": f"{type(error).__name__}: {error}"})
+        raise

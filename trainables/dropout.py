@@ -1,0 +1,23 @@
+"""Dropout masks that are a pure function of a member's seed, so that no fit depends on its pack."""
+
+from dataclasses import dataclass
+from math import prod
+
+import torch
+from torch import Tensor
+
+FACTORS = (-1640531535, 2146121005, -2073254261)  # odd, as int32: the golden ratio, then two that mix bits well
+
+
+@dataclass(frozen=True)
+class Dropout:
+    rate: Tensor  # [members], float32
+    seed: Tensor  # [members], int32; new at each step
+
+    def kept(self, *shape: int) -> Tensor:
+        """[members, *shape]: 0 where dropped, and elsewhere the factor that keeps the mean."""
+        x = torch.arange(prod(shape), dtype=torch.int32, device=self.seed.device) * FACTORS[0] + self.seed[:, None]
+        x = (x ^ (x >> 16) & 0xFFFF) * FACTORS[1]
+        x = (x ^ (x >> 15) & 0x1FFFF) * FACTORS[2]
+        rate = self.rate[:, None]
+        return ((x >> 8 >= ((rate - 0.5) * 2**24).int()) / (1 - rate)).view(-1, *shape)

@@ -1,0 +1,137 @@
+"""A fit: everything that decides one training's result, as a frozen value."""
+
+import hashlib
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any, Literal
+
+from catchments.periods import Period
+from trainables.scaling import Scaler
+
+NUMERICS = 1  # raise it with any change that alters what training gives, so that stored fits are not reused
+
+
+def _key(value: Any) -> str:
+    parts = [getattr(part, "key", part) for part in (getattr(value, field.name) for field in fields(value))]
+    return hashlib.sha256(repr((NUMERICS, parts)).encode()).hexdigest()[:24]
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """How long and on what samples a fit trains. Each round ends with a validation."""
+
+    rounds: int
+    steps: int | None  # a round; None passes once over every observed day, in a random order
+    batch: int
+    scored_days: int  # of each window, after its warm-up
+    simulated_days: int | None  # of each window when simulating; None is one continuous run
+    patience: int | None = None  # rounds without a better validation score before stopping
+    cosine: bool = False  # the rate rises for 3% of the steps and then falls to zero; else it is constant
+    averaging: float = 0  # share of the steps that the running mean of the weights spans
+    optimiser: Literal["adam", "adadelta"] = "adam"
+    gradient_norm: float | None = 1
+
+    key = cached_property(_key)
+
+
+@dataclass(frozen=True)
+class Span:
+    """Some gauges over some days."""
+
+    gauges: tuple[str, ...]
+    period: Period
+
+    key = cached_property(_key)
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a fit learns from, is judged on and predicts. The points of a grid share one."""
+
+    data: str  # the dataset's digest
+    scaler: Scaler
+    training: Span
+    validation: Span | None = None  # without one, the last weights are kept
+    predictions: tuple[Span, ...] = ()
+
+    key = cached_property(_key)
+
+
+@dataclass(frozen=True)
+class Fit:
+    model: str
+    task: Task
+    schedule: Schedule
+    hidden_size: int
+    dropout: float
+    sequence_length: int
+    learning_rate: float
+    seed: int
+    parent: "Fit | None" = None  # whose weights it starts from; those are then a candidate too
+    modules: tuple[str, ...] | None = None  # the ones that learn; None is all
+    until: int | None = None  # stop after this round of the schedule, and leave a checkpoint to go on from
+
+    key = cached_property(_key)
+
+    @property
+    def whole(self) -> "Fit":
+        """The fit of which this one is a prefix."""
+        return self if self.until is None else replace(self, until=None)
+
+    @property
+    def rounds(self) -> int:
+        return self.schedule.rounds if self.until is None else self.until
+
+    @property
+    def warm_up(self) -> int:
+        """Days before the first scored one. A sequence-to-one window counts its scored day in its length."""
+        return self.sequence_length - (self.schedule.scored_days == 1)
+
+    @property
+    def hyperparameters(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("hidden_size", "dropout", "sequence_length", "learning_rate")}
+
+    @property
+    def order(self) -> tuple[Any, ...]:
+        """Breaks ties between equal scores. The key would not do: it changes with data that the fit never sees."""
+        return tuple(self.hyperparameters.values())
+
+    @cached_property
+    def steps_per_round(self) -> int:
+        """For a whole pass, an upper bound: it counts days without flow too."""
+        training = self.task.training
+        return self.schedule.steps or -(-len(training.gauges) * training.period.days // self.schedule.batch)
+
+    @property
+    def shape(self) -> tuple[Any, ...]:
+        """Fits of one shape can train in one pack."""
+        schedule, scaler = self.schedule, self.task.scaler
+        task = scaler.forcing.names, scaler.attributes.names, self.task.validation is None, len(self.task.predictions)
+        return self.model, self.hidden_size, self.sequence_length, self.steps_per_round, schedule.key, task
+
+
+@dataclass(frozen=True)
+class Job:
+    """A fit to train. Of those in one race, only the `places` with the best scores need their weights kept."""
+
+    fit: Fit
+    race: str = ""
+    places: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a fit ended. It outlives the fit's weights."""
+
+    key: str
+    score: float | None = None  # median validation NSE of the weights that were kept
+    error: str | None = None
+    best_round: int = 0
+    steps: int = 0  # taken since the start of the schedule
+    seconds: float = 0  # this fit's share of its worker's time
+    device: str = ""
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        """Sorts the best first and the failed last."""
+        return self.error is not None, -(self.score or 0)

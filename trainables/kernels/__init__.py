@@ -1,0 +1,1 @@
+"""Triton kernels that train a whole pack of one-layer LSTMs in a few launches."""

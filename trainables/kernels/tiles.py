@@ -1,0 +1,61 @@
+"""How the sweeps are cut into tiles. `benchmarks/tune_tiles.py` measures the candidates."""
+
+from typing import Any, NamedTuple
+
+from triton.runtime.errors import OutOfResources
+
+from trainables.kernels import sweeps
+
+
+class Tile(NamedTuple):
+    windows: int
+    units: int  # the whole hidden size keeps the weights on the chip
+    summed: int
+    flip: int
+    warps: int
+    stages: int
+
+
+# By padded hidden size, best first on an H100. A launch takes the first that divides its batch and fits the card.
+TUNED: dict[str, dict[int, tuple[Tile, ...]]] = {
+    "forward": {
+        64: (Tile(16, 64, 64, 0, 4, 3),),
+        128: (Tile(16, 128, 128, 1, 8, 3),),
+        256: (Tile(16, 32, 256, 0, 4, 2),),
+    },
+    "backward": {
+        64: (Tile(16, 64, 64, 0, 4, 3),),
+        128: (Tile(16, 128, 128, 1, 8, 3),),
+        256: (Tile(16, 32, 256, 0, 4, 2),),
+    },
+}
+SMALLEST_BATCH = 16
+_too_large: set[tuple[Any, ...]] = set()
+
+
+def padded(hidden_size: int) -> int:
+    return max(32, 1 << (hidden_size - 1).bit_length()) if hidden_size <= 256 else -(-hidden_size // 128) * 128
+
+
+def candidates(direction: str, hidden: int, batch: int) -> list[Tile]:
+    """The last one fits any card with 99 KB of shared memory."""
+    modest = Tile(SMALLEST_BATCH, 32, min(hidden, 128), 0, 4, 2)
+    return [tile for tile in (*TUNED[direction].get(hidden, ()), modest) if batch % tile.windows == 0]
+
+
+def kernel(direction: str, hidden: int, tile: Tile) -> tuple[Any, dict[str, int]]:
+    constants = {"BT": tile.windows, "CH": tile.units, "KC": tile.summed, "FLIP": tile.flip, "STAGES": tile.stages}
+    return getattr(sweeps, f"{direction}_{'resident' if tile.units == hidden else 'streamed'}"), constants
+
+
+def launch(direction: str, members: int, batch: int, *arguments: Any, **shape: int) -> None:
+    for tile in candidates(direction, shape["H"], batch):
+        if (attempt := (direction, tile, *shape.values())) in _too_large:
+            continue
+        sweep, constants = kernel(direction, shape["H"], tile)
+        try:
+            sweep[batch // tile.windows, members](*arguments, batch, **shape, **constants, num_warps=tile.warps)
+            return
+        except OutOfResources:
+            _too_large.add(attempt)
+    raise RuntimeError(f"No tile of the LSTM kernel fits this card at hidden size {shape['H']}.")

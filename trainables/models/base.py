@@ -1,0 +1,52 @@
+"""What the trainer asks of a model."""
+
+from abc import ABC, abstractmethod
+from math import prod
+
+import numpy as np
+from torch import Tensor
+
+from trainables.cache import Arrays
+from trainables.dropout import Dropout
+from trainables.windows import Observed, Scales, Windows
+
+Weights = dict[str, Tensor]  # a state dict with a leading members axis
+
+
+class Model(ABC):
+    """Holds no weights, and treats a pack's members apart.
+
+    On a GPU `loss` is replayed as a CUDA graph, so it must not read a tensor's value on the host.
+    """
+
+    shapes: dict[str, tuple[int, ...]]  # of one member's weights; a name begins with its module
+    bytes_per_day: int  # of working memory, for each day of each training window
+
+    @abstractmethod
+    def initial(self, random: np.random.Generator) -> Arrays: ...
+
+    @abstractmethod
+    def loss(self, weights: Weights, scales: Scales, windows: Windows, observed: Observed, dropout: Dropout) -> Tensor:
+        """[members]."""
+
+    @abstractmethod
+    def flow(self, weights: Weights, scales: Scales, windows: Windows) -> Tensor:
+        """[members, scored, batch], mm/day; it may be negative."""
+
+    def series(self, weights: Weights, scales: Scales, windows: Windows) -> dict[str, Tensor]:
+        """Flow, and any other daily output of the same shape."""
+        return {"flow": self.flow(weights, scales, windows)}
+
+    def flatten(self, weights: Arrays) -> np.ndarray:
+        return np.concatenate([weights[name].ravel() for name in self.shapes], dtype=np.float32)
+
+    def unflatten(self, flat: Tensor) -> Weights:
+        """flat: [members, parameters]."""
+        parts = flat.split([prod(shape) for shape in self.shapes.values()], 1)
+        return {name: part.unflatten(1, shape) for (name, shape), part in zip(self.shapes.items(), parts)}
+
+
+def nse_loss(flow: Tensor, observed: Observed, scales: Scales) -> Tensor:
+    """NSE* (Kratzert et al. 2019) as NeuralHydrology has it: standardised errors over the gauge's spread in mm/day."""
+    weight = 1 / (scales.flow.deviation * (observed.spread + 0.1))
+    return observed.mean(((flow - observed.flow) * weight[:, None]).square())

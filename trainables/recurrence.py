@@ -1,0 +1,66 @@
+"""A pack of one-layer LSTMs: on the fused kernel where Triton serves the card, else on torch's own, one by one.
+
+daily: [members, days, batch, inputs]; static: [members, batch, inputs], repeated each day and given no gradient.
+Weights are torch.nn.LSTM's with a leading members axis, and the two biases summed. States start at zero.
+"""
+
+import os
+import warnings
+from functools import cache
+from importlib.util import find_spec
+
+import torch
+from torch import Tensor
+
+from trainables.dropout import Dropout
+
+# cuDNN copies each member's weights into a buffer of its own, which is small beside a year of days.
+warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
+
+
+@cache
+def is_fused(device: torch.device) -> bool:
+    if device.type != "cuda":
+        return os.environ.get("TRITON_INTERPRET") == "1"
+    return (
+        find_spec("triton") is not None and not torch.version.hip and torch.cuda.get_device_capability(device)[0] >= 8
+    )
+
+
+def bytes_per_day(hidden_size: int, inputs: int) -> int:
+    """Working memory of the fused kernel for one day of one window, forward and backward."""
+    return 22 * max(32, 1 << (hidden_size - 1).bit_length()) + 8 * inputs + 128
+
+
+def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
+    """[members, scored, batch, hidden]: the hidden states of the last `scored` days."""
+    if is_fused(daily.device):
+        from trainables.kernels import fused
+
+        return fused.states(daily, static, wx, wh, bias, scored)
+    x = torch.cat([daily, static[:, None].expand(-1, daily.shape[1], -1, -1)], 3)
+    zero, training = x.new_zeros(1, x.shape[2], wh.shape[2]), torch.is_grad_enabled()
+    return torch.stack(
+        [
+            torch.lstm(own, (zero, zero), (*weights, torch.zeros_like(bias[0])), True, 1, 0, training, False, False)[0][
+                -scored:
+            ]
+            for own, *weights in zip(x, wx, wh, bias)
+        ]
+    )
+
+
+def projection(
+    daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, head: Tensor, scored: int,
+    dropout: Dropout | None,
+) -> Tensor:  # fmt: skip
+    """[members, scored, batch]: `states`, after dropout, times `head` [members, hidden]."""
+    if is_fused(daily.device):
+        from trainables.kernels import fused
+
+        dropout = dropout or Dropout(head.new_zeros(len(head)), head.new_zeros(len(head), dtype=torch.int32))
+        return fused.projection(daily, static, wx, wh, bias, head, scored, dropout)
+    hidden = states(daily, static, wx, wh, bias, scored)
+    if dropout:
+        hidden = hidden * dropout.kept(*hidden.shape[1:])
+    return (hidden.flatten(1, 2) @ head[..., None]).view(hidden.shape[:3])

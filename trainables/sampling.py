@@ -1,0 +1,80 @@
+"""Which windows a fit trains on and simulates.
+
+A window is named by one position, gauge row × days + day, of its first scored day; -1 is no window. No window is
+scored across a gap in the forcing.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from catchments.dataset import Dataset
+from trainables.fits import Fit, Span
+
+
+@dataclass(frozen=True)
+class Pool:
+    positions: np.ndarray  # of every day that can be scored
+    spread: np.ndarray  # [gauges of the dataset]: standard deviation of flow over the period, mm/day
+
+
+@lru_cache(maxsize=4)
+def _large_pool(dataset: Dataset, span: Span, warm_up: int) -> Pool:
+    return _small_pool.__wrapped__(dataset, span, warm_up)
+
+
+@lru_cache(maxsize=256)
+def _small_pool(dataset: Dataset, span: Span, warm_up: int) -> Pool:
+    rows, days = dataset.rows(span.gauges), dataset.days(span.period)
+    positions = (rows[:, None] * dataset.period.days + days.start).astype(np.int32)
+    positions = positions + np.arange(days.stop - days.start, dtype=np.int32)
+    spread = np.ones(len(dataset.gauges), np.float32)
+    for row in rows:
+        observed = dataset.flow[row, days]
+        observed = observed[~np.isnan(observed)]
+        spread[row] = observed.std() if len(observed) else 1
+    return Pool(positions[~np.isnan(dataset.usable_flow(span.gauges, span.period, warm_up))], spread)
+
+
+def pool(dataset: Dataset, fit: Fit) -> Pool:
+    span = fit.task.training
+    return (_large_pool if len(span.gauges) > 50 else _small_pool)(dataset, span, fit.warm_up)
+
+
+def draw(dataset: Dataset, fit: Fit, positions: np.ndarray, round_: int) -> np.ndarray:
+    """[steps, batch]: one round's windows, decided by the seed and the round alone."""
+    schedule, random = fit.schedule, np.random.default_rng([fit.seed, round_, 1])
+    if schedule.steps is None:
+        spare = -len(positions) % schedule.batch
+        return np.pad(random.permutation(positions), (0, spare), constant_values=-1).reshape(-1, schedule.batch)
+    # Each window is laid at random around an observed day, then moved inside the period and clear of forcing gaps.
+    observed = positions[random.integers(len(positions), size=(schedule.steps, schedule.batch))]
+    day, days = observed % dataset.period.days, dataset.days(fit.task.training.period)
+    back = np.maximum(random.integers(schedule.scored_days, size=day.shape), day + schedule.scored_days - days.stop)
+    room = np.minimum(day - days.start, dataset.unbroken.ravel()[observed] - fit.warm_up - 1)
+    return (observed - np.minimum(back, room)).astype(np.int32)
+
+
+def rates(fit: Fit, round_: int, steps: int) -> np.ndarray:
+    """[steps]: the learning rate at each step of a round."""
+    if not fit.schedule.cosine:
+        return np.full(steps, fit.learning_rate)
+    progress = (round_ * steps + np.arange(steps) + 0.5) / (fit.schedule.rounds * steps)
+    return fit.learning_rate * np.minimum(progress / 0.03, 0.5 + 0.5 * np.cos(np.pi * progress))
+
+
+def dropout_seeds(fit: Fit, round_: int, steps: int) -> np.ndarray:
+    return np.random.default_rng([fit.seed, round_, 2]).integers(-(2**31), 2**31, steps, dtype=np.int32)
+
+
+def cover(dataset: Dataset, span: Span, warm_up: int, stride: int) -> np.ndarray:
+    """[3, windows] that simulate each day of a span once: position, place in [gauges × days], and days to keep."""
+    rows, days = dataset.rows(span.gauges), dataset.days(span.period)
+    ready = dataset.unbroken[rows, days] - warm_up  # days since the warm-up ended
+    since = np.minimum(ready - 1, np.arange(ready.shape[1]))
+    gauge, day = np.nonzero((ready > 0) & (since % stride == 0))
+    place = gauge * span.period.days + day + max((dataset.period.start - span.period.start).days, 0)
+    return np.stack(
+        [rows[gauge] * dataset.period.days + days.start + day, place, np.minimum(stride, ready.shape[1] - day)]
+    )

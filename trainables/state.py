@@ -1,0 +1,73 @@
+"""All that a pack's members carry from step to step, and the optimisers that move it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.cache import Arrays
+from trainables.fits import Schedule
+
+
+@dataclass(frozen=True)
+class State:
+    """Changed in place, so that a CUDA graph can replay the changes."""
+
+    weights: Tensor  # [members, parameters], like the next four
+    first: Tensor  # Adam's mean gradient, or Adadelta's mean squared update
+    second: Tensor  # mean squared gradient
+    average: Tensor  # the running mean of the weights, which is what is validated
+    best: Tensor
+    steps: Tensor  # [members], like the rest
+    rounds: Tensor
+    best_round: Tensor
+    best_score: Tensor
+
+    @classmethod
+    def new(cls, weights: Tensor) -> "State":
+        zero = weights.new_zeros(len(weights))
+        moments = torch.zeros_like(weights), torch.zeros_like(weights)
+        return cls(
+            weights, *moments, weights.clone(), weights.clone(), zero, zero.clone(), zero.clone(), zero - torch.inf
+        )
+
+    def select(self, members: Sequence[int]) -> "State":
+        index = torch.tensor(members, device=self.weights.device)
+        return State(**{name: values[index] for name, values in vars(self).items()})
+
+    def checkpoint(self, member: int) -> Arrays:
+        return {name: values[member].cpu().numpy() for name, values in vars(self).items()}
+
+    def restore(self, member: int, checkpoint: Arrays) -> None:
+        for name, values in vars(self).items():
+            values[member] = torch.from_numpy(np.array(checkpoint[name]))
+
+    def descend(self, gradient: Tensor, rate: Tensor, schedule: Schedule, averaged_steps: float) -> None:
+        """One step, as torch.optim takes it. A member whose `rate` [members] is zero is left exactly as it is."""
+        rate, active = rate[:, None], (rate > 0).float()[:, None]
+        steps = self.steps.add_(active[:, 0]).clamp_min(1)[:, None]
+        if schedule.gradient_norm:
+            gradient *= (schedule.gradient_norm / (gradient.norm(dim=1, keepdim=True) + 1e-6)).clamp_max(1)
+        if schedule.optimiser == "adam":
+            self.first.lerp_(gradient, 0.1 * active)
+            self.second.lerp_(gradient.square_(), 0.001 * active)
+            correction = (-torch.expm1(steps * np.log(0.999))).sqrt()
+            update = self.first / self.second.sqrt().add_(1e-8 * correction)
+            rate = rate * correction / (1 - 0.9**steps)
+        else:
+            self.second.lerp_(gradient.square(), 0.1 * active)
+            update = gradient * ((self.first + 1e-6) / (self.second + 1e-6)).sqrt_()
+            self.first.lerp_(update.square(), 0.1 * active)
+        self.weights.addcmul_(update, rate, value=-1)
+        # Early on the mean spans a fifth of the steps so far, so that it forgets the random start.
+        self.average.lerp_(self.weights, active / (steps / 5).clamp(1, max(1, averaged_steps)))
+
+    def judge(self, score: Tensor | None, judged: Tensor) -> None:
+        """Keep the weights of the `judged` members that scored better than ever; without a score, of them all."""
+        better = judged if score is None else judged & (score > self.best_score)
+        torch.where(better[:, None], self.average, self.best, out=self.best)
+        torch.where(better, self.rounds, self.best_round, out=self.best_round)
+        if score is not None:
+            torch.where(better, score, self.best_score, out=self.best_score)

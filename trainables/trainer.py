@@ -1,0 +1,149 @@
+"""Taking one pack from its first weights to stored outcomes."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+
+from trainables import models, sampling
+from trainables.cache import Arrays, Cache
+from trainables.fits import Fit, Job, Outcome
+from trainables.models.base import Model
+from trainables.pack import Pack
+from trainables.simulation import Simulation
+from trainables.state import State
+from trainables.windows import Resident, Scales
+
+REPACK_BELOW = 0.75  # share of a pack still training
+
+
+@dataclass
+class Trainer:
+    resident: Resident
+    cache: Cache
+    checkpoint_seconds: float = 120
+    _podiums: dict[str, list[tuple[Outcome, Fit]]] = field(default_factory=lambda: defaultdict(list))
+
+    @property
+    def device_name(self) -> str:
+        device = self.resident.device
+        return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
+
+    def train(self, jobs: Sequence[Job], clock: Callable[[], float] = time.perf_counter) -> Iterator[list[Outcome]]:
+        """Yields stored outcomes, or none where the device should catch up. Parents' weights must be in the cache."""
+        lead, marked, saved = jobs[0].fit, clock(), time.monotonic()
+        model = models.build(lead.model, lead.hidden_size, lead.task.scaler)
+        state, seconds = self._start([job.fit for job in jobs], model), 0.0
+        while jobs:
+            pack = Pack([job.fit for job in jobs], model, state, self.resident)
+            untuned = self.resident.put(np.array([fit.parent is not None for fit in pack.fits])) & (state.rounds == 0)
+            if untuned.any():
+                pack.validate(untuned)
+                yield []
+            diverged = np.zeros(len(jobs), bool)
+            while (live := self._live(pack) & ~diverged).mean() >= REPACK_BELOW:
+                if time.monotonic() - saved > self.checkpoint_seconds:
+                    for member in np.flatnonzero(~diverged):
+                        self.cache.write("checkpoints", pack.fits[member].whole.key, state.checkpoint(member))
+                    saved = time.monotonic()
+                for _ in pack.train([int(done) if on else None for done, on in zip(state.rounds.tolist(), live)]):
+                    yield []
+                diverged |= pack.diverged()
+            del pack  # and its graph's memory with it
+            ended = np.flatnonzero(~live).tolist()
+            final = state.select(ended)
+            predictions = self._simulate([jobs[member].fit for member in ended], model, final)
+            yield []
+            now = clock()
+            seconds, marked = seconds + (now - marked) / len(jobs), now
+            yield self._finish([jobs[member] for member in ended], model, final, predictions, diverged[ended], seconds)
+            jobs = [job for job, on in zip(jobs, live) if on]
+            state = state.select(np.flatnonzero(live).tolist()) if jobs else state
+
+    def _start(self, fits: Sequence[Fit], model: Model) -> State:
+        starts: dict[str | int, np.ndarray] = {}
+        origins = [fit.parent.key if fit.parent else fit.seed for fit in fits]
+        for origin in set(origins):
+            if isinstance(origin, int):
+                starts[origin] = model.flatten(model.initial(np.random.default_rng([origin, 0, 0])))
+            elif weights := self.cache.read("weights", origin):
+                starts[origin] = model.flatten(weights)
+            else:
+                raise FileNotFoundError(f"The weights of fit {origin} left {self.cache.folder} while in use.")
+        order = {origin: number for number, origin in enumerate(starts)}
+        state = State.new(self.resident.put(np.stack([*starts.values()]))[[order[origin] for origin in origins]])
+        for member, fit in enumerate(fits):
+            checkpoint = self.cache.read("checkpoints", fit.whole.key)
+            if checkpoint and checkpoint["rounds"] <= fit.rounds:
+                state.restore(member, checkpoint)
+        return state
+
+    def _live(self, pack: Pack) -> np.ndarray:
+        rounds, best_round = pack.state.rounds.cpu().numpy(), pack.state.best_round.cpu().numpy()
+        patient = rounds - best_round < (pack.schedule.patience or np.inf)
+        return patient & (rounds < [fit.rounds for fit in pack.fits]) & [len(p.positions) > 0 for p in pack.pools]
+
+    def _simulate(self, fits: Sequence[Fit], model: Model, state: State) -> dict[str, torch.Tensor]:
+        """Each series of each predicted span, named like "0.flow"."""
+        lead, series = fits[0], {}
+        for number, spans in enumerate(zip(*(fit.task.predictions for fit in fits))):
+            simulation = Simulation(self.resident, spans, lead.warm_up, lead.schedule.simulated_days)
+            run = simulation.run(model, state.best, Scales.of([fit.task.scaler for fit in fits], self.resident.device))
+            run["flow"] = run["flow"].clamp_min(0)
+            series |= {f"{number}.{name}": values for name, values in run.items()}
+        return series
+
+    def _finish(
+        self, jobs: Sequence[Job], model: Model, state: State, series: dict[str, torch.Tensor], diverged: np.ndarray,
+        seconds: float,
+    ) -> list[Outcome]:  # fmt: skip
+        outcomes, device = [], self.device_name
+        columns = (values.tolist() for values in (state.best_score, state.best_round, state.rounds, state.steps))
+        for job, failed, score, best_round, rounds, steps in zip(jobs, diverged, *columns):
+            error = None
+            if failed:
+                error = f"diverged in round {rounds:.0f}; try a lower learning rate"
+            elif not len(sampling.pool(self.resident.dataset, job.fit).positions):
+                error = f"no day of its training period has flow and {job.fit.warm_up} days of forcing before it"
+            elif job.fit.task.validation and not np.isfinite(score):
+                error = "no gauge has varying flow and complete forcing in its validation period"
+            score = None if error or not job.fit.task.validation else score
+            outcomes.append(Outcome(job.fit.key, score, error, int(best_round), int(steps), seconds, device))
+
+        daily = {name: values.cpu().numpy() for name, values in series.items()}
+        for member in sorted(range(len(jobs)), key=lambda member: outcomes[member].rank):
+            fit, outcome = jobs[member].fit, outcomes[member]
+            kept = not outcome.error and self._takes_a_place(jobs[member], outcome)
+            if kept and fit.until is not None:
+                self.cache.write("checkpoints", fit.whole.key, state.checkpoint(member))
+            elif kept:
+                weights = model.unflatten(state.best[member, None].cpu())
+                self.cache.write_weights(fit, {name: values[0].numpy() for name, values in weights.items()})
+            if daily and fit.until is None and not outcome.error:
+                self.cache.write("predictions", fit.key, _own(fit, member, daily))
+            self.cache.finish(outcome)
+            if not kept or fit.until is None:
+                self.cache.drop_checkpoint(fit)
+        return outcomes
+
+    def _takes_a_place(self, job: Job, outcome: Outcome) -> bool:
+        """Whether it is among the best of its race that this trainer has seen. One that it displaces is pruned."""
+        if not job.race:
+            return True
+        podium = self._podiums[job.race]
+        podium.append((outcome, job.fit))
+        podium.sort(key=lambda entry: (entry[0].rank, entry[1].order))
+        if len(podium) <= job.places:
+            return True
+        last = podium.pop()[1]
+        if last is not job.fit:
+            self.cache.prune(last)
+        return last is not job.fit
+
+
+def _own(fit: Fit, member: int, daily: Arrays) -> Arrays:
+    spans = {name: fit.task.predictions[int(name.partition(".")[0])] for name in daily}
+    return {name: daily[name][member, : len(span.gauges), : span.period.days] for name, span in spans.items()}
