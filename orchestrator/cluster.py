@@ -18,7 +18,7 @@ from trainables.cost import Device
 
 PACKAGES = ("orchestrator", "trainables", "selection", "catchments")
 LOOPBACK_ONLY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: no probe for an outward address, and listeners on loopback
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: no probe for an outward address, listeners on loopback
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
 }

@@ -21,7 +21,7 @@ Where: TypeAlias = "str | os.PathLike[str] | Location"
 Device = Literal["auto", "cpu", "gpu"]
 
 
-def prepare(source: str | os.PathLike[str], store: Where, centroids: Where | None = None) -> Prepared:
+def prepare(source: str | os.PathLike[str], store: Where, centroids: str | os.PathLike[str] | None = None) -> Prepared:
     """Recognise the dataset in the folder `source`, and write it as a store."""
     from catchments.prepare import prepare
 

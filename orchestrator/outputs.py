@@ -88,8 +88,8 @@ def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:
 
 def _fits(graph: Graph) -> pd.DataFrame:
     chosen = set()
-    for fit, outcome in graph.winners.values():
-        chosen |= set() if outcome.error else {fit.key, fit.parent and fit.parent.key}
+    for fit, end in graph.winners.values():
+        chosen |= set() if end.error else {fit.key, fit.parent and fit.parent.key}
     rows = []
     for key, node in graph.nodes.items():
         if outcome := node.outcome:
@@ -115,7 +115,8 @@ def _fits(graph: Graph) -> pd.DataFrame:
 
 def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataFrame:
     """Writes what is known so far, in place of what an earlier run wrote. Returns the metrics."""
-    rows, part, written = [], [], Counter[str]()
+    rows, written = [], Counter[str]()
+    part: list[Simulated] = []
 
     def flush() -> None:
         name = f"part-{len(written):05}.parquet"

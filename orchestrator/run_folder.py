@@ -1,4 +1,4 @@
-"""A run's folder: `run.json`, which says what runs there and how far it is, and the lock that keeps out a second run."""
+"""A run's folder: `run.json`, which says what runs there and how far it is, and the lock against a second run."""
 
 import json
 import platform

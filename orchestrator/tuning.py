@@ -107,7 +107,7 @@ def run(
     logging.getLogger("ray.tune").setLevel(logging.CRITICAL)
     searcher = PackSearcher(graph, cluster, watch)
     # A GPU trial claims no core, so that a node's GPUs all work however few cores it has.
-    resources = {"cpu": 0, "gpu": 1} if cluster.device == "gpu" else {"cpu": 1}
+    resources = {"cpu": 0.0, "gpu": 1.0} if cluster.device == "gpu" else {"cpu": 1.0}
 
     def pack(config: dict[str, Any]) -> None:
         train(config, place)

@@ -119,9 +119,8 @@ class Pack:
         yield
 
     def validate(self, members: Tensor) -> None:
-        self.state.judge(
-            self.validation and self.validation.score(self.model, self.state.average, self.scales), members
-        )
+        score = self.validation.score(self.model, self.state.average, self.scales) if self.validation else None
+        self.state.judge(score, members)
 
     def diverged(self) -> np.ndarray:
         return ~((self.loss < DIVERGED) & self.state.weights.sum(1).isfinite()).cpu().numpy()

@@ -46,7 +46,7 @@ class Trainer:
             diverged = np.zeros(len(jobs), bool)
             while (live := self._live(pack) & ~diverged).mean() >= REPACK_BELOW:
                 if time.monotonic() - saved > self.checkpoint_seconds:
-                    for member in np.flatnonzero(~diverged):
+                    for member in np.flatnonzero(~diverged).tolist():
                         self.cache.write("checkpoints", pack.fits[member].whole.key, state.checkpoint(member))
                     saved = time.monotonic()
                 for _ in pack.train([int(done) if on else None for done, on in zip(state.rounds.tolist(), live)]):
@@ -88,7 +88,8 @@ class Trainer:
 
     def _simulate(self, fits: Sequence[Fit], model: Model, state: State) -> dict[str, torch.Tensor]:
         """Each series of each predicted span, named like "0.flow"."""
-        lead, series = fits[0], {}
+        lead = fits[0]
+        series: dict[str, torch.Tensor] = {}
         for number, spans in enumerate(zip(*(fit.task.predictions for fit in fits))):
             simulation = Simulation(self.resident, spans, lead.warm_up, lead.schedule.simulated_days)
             run = simulation.run(model, state.best, Scales.of([fit.task.scaler for fit in fits], self.resident.device))

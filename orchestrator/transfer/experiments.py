@@ -33,11 +33,11 @@ class _Procedures:
 
     def _source_task(self, gauges: tuple[str, ...]) -> Task:
         training, validation = Span(gauges, self.periods.training), self.periods.validation
-        return Task(self.data, self._scaler(training), training, validation and Span(gauges, validation))
+        return Task(self.data, self._scaler(training), training, Span(gauges, validation) if validation else None)
 
     def _target_task(self, target: str, scaler: Scaler | None) -> Task:
         training, test = Span((target,), self.periods.fine_tuning), Span((target,), self.periods.test)
-        validation = self.periods.target_validation and Span((target,), self.periods.target_validation)
+        validation = Span((target,), self.periods.target_validation) if self.periods.target_validation else None
         predictions = (validation, test) if validation else (test,)
         return Task(self.data, scaler or self._scaler(training), training, validation, predictions)
 

@@ -11,8 +11,10 @@ SPREAD, MIX, MIX_AGAIN = (tl.constexpr(factor) for factor in dropout.FACTORS)
 
 
 @triton.jit(do_not_specialize=["days"])
-def lay_out(DAILY, STATIC, Z, days, batch, F: tl.constexpr, A: tl.constexpr, D: tl.constexpr, K: tl.constexpr,
-            ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+def lay_out(
+    DAILY: tl.tensor, STATIC: tl.tensor, Z: tl.tensor, days: tl.tensor, batch: tl.tensor, F: tl.constexpr,
+    A: tl.constexpr, D: tl.constexpr, K: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+) -> None:
     """Each row of Z begins with F daily inputs, A static ones, a one that carries the bias, and zeros up to D."""
     member = tl.program_id(1).to(tl.int64)
     rows, columns = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, COLUMNS)[None, :]
@@ -26,7 +28,10 @@ def lay_out(DAILY, STATIC, Z, days, batch, F: tl.constexpr, A: tl.constexpr, D: 
 
 
 @triton.jit
-def _kept(SEED, RATE, member, rows, units, batch, real_batch, real_units):
+def _kept(
+    SEED: tl.tensor, RATE: tl.tensor, member: tl.tensor, rows: tl.tensor, units: tl.tensor, batch: tl.tensor,
+    real_batch: tl.tensor, real_units: tl.tensor,
+) -> tl.tensor:
     """`dropout.kept`, for one tile."""
     x = ((rows // batch * real_batch + rows % batch) * real_units + units) * SPREAD + tl.load(SEED + member)
     x = (x ^ (x >> 16) & 0xFFFF) * MIX
@@ -36,8 +41,11 @@ def _kept(SEED, RATE, member, rows, units, batch, real_batch, real_units):
 
 
 @triton.jit(do_not_specialize=["days", "scored", "real_batch", "real_units"])
-def head(Z, WEIGHT, SEED, RATE, Y, DH, DW, days, scored, batch, real_batch, real_units, D: tl.constexpr,
-         H: tl.constexpr, BACKWARD: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, TILES: tl.constexpr):
+def head(
+    Z: tl.tensor, WEIGHT: tl.tensor, SEED: tl.tensor, RATE: tl.tensor, Y: tl.tensor, DH: tl.tensor, DW: tl.tensor,
+    days: tl.tensor, scored: tl.tensor, batch: tl.tensor, real_batch: tl.tensor, real_units: tl.tensor, D: tl.constexpr,
+    H: tl.constexpr, BACKWARD: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr, TILES: tl.constexpr,
+) -> None:
     """Writes Y [scored, batch]; or with BACKWARD reads Y's gradient, and writes DH and this program's share of DW."""
     member = tl.program_id(1).to(tl.int64)
     units = tl.arange(0, COLUMNS)[None, :]

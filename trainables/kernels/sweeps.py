@@ -34,14 +34,16 @@ from trainables.kernels.cell import (
 
 
 @triton.jit
-def _given(at, back, scored):
+def _given(at: tl.tensor, back: tl.tensor, scored: tl.tensor) -> tl.tensor:
     return tl.load(at, mask=tl.full(at.shape, back, tl.int32) < scored, other=0.0).to(tl.float32)
 
 
 @triton.jit(do_not_specialize=["days"])
-def forward_resident(Z, W, P, G, C, S, days, batch, D: tl.constexpr, H: tl.constexpr, SAVE: tl.constexpr,
-                     PROJECTED: tl.constexpr, BT: tl.constexpr, CH: tl.constexpr, KC: tl.constexpr,
-                     FLIP: tl.constexpr, STAGES: tl.constexpr):
+def forward_resident(
+    Z: tl.tensor, W: tl.tensor, P: tl.tensor, G: tl.tensor, C: tl.tensor, S: tl.tensor, days: tl.tensor,
+    batch: tl.tensor, D: tl.constexpr, H: tl.constexpr, SAVE: tl.constexpr, PROJECTED: tl.constexpr, BT: tl.constexpr,
+    CH: tl.constexpr, KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr,
+) -> None:
     K: tl.constexpr = D + H
     member = tl.program_id(1).to(tl.int64)
     rows, units = tl.program_id(0) * BT + down(BT, FLIP), across(H, FLIP)
@@ -65,8 +67,11 @@ def forward_resident(Z, W, P, G, C, S, days, batch, D: tl.constexpr, H: tl.const
 
 
 @triton.jit(do_not_specialize=["days", "scored"])
-def backward_resident(DH, W, G, C, DG, S, days, scored, batch, D: tl.constexpr, H: tl.constexpr, BT: tl.constexpr,
-                      CH: tl.constexpr, KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr):
+def backward_resident(
+    DH: tl.tensor, W: tl.tensor, G: tl.tensor, C: tl.tensor, DG: tl.tensor, S: tl.tensor, days: tl.tensor,
+    scored: tl.tensor, batch: tl.tensor, D: tl.constexpr, H: tl.constexpr, BT: tl.constexpr, CH: tl.constexpr,
+    KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr,
+) -> None:
     K: tl.constexpr = D + H
     member = tl.program_id(1).to(tl.int64)
     rows, units = tl.program_id(0) * BT + down(BT, FLIP), across(H, FLIP)
@@ -84,9 +89,11 @@ def backward_resident(DH, W, G, C, DG, S, days, scored, batch, D: tl.constexpr, 
 
 
 @triton.jit(do_not_specialize=["days"])
-def forward_streamed(Z, W, P, G, C, S, days, batch, D: tl.constexpr, H: tl.constexpr, SAVE: tl.constexpr,
-                     PROJECTED: tl.constexpr, BT: tl.constexpr, CH: tl.constexpr, KC: tl.constexpr,
-                     FLIP: tl.constexpr, STAGES: tl.constexpr):
+def forward_streamed(
+    Z: tl.tensor, W: tl.tensor, P: tl.tensor, G: tl.tensor, C: tl.tensor, S: tl.tensor, days: tl.tensor,
+    batch: tl.tensor, D: tl.constexpr, H: tl.constexpr, SAVE: tl.constexpr, PROJECTED: tl.constexpr, BT: tl.constexpr,
+    CH: tl.constexpr, KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr,
+) -> None:
     K: tl.constexpr = D + H
     member = tl.program_id(1).to(tl.int64)
     rows = tl.program_id(0) * BT + down(BT, FLIP)
@@ -124,8 +131,11 @@ def forward_streamed(Z, W, P, G, C, S, days, batch, D: tl.constexpr, H: tl.const
 
 
 @triton.jit(do_not_specialize=["days", "scored"])
-def backward_streamed(DH, W, G, C, DG, S, days, scored, batch, D: tl.constexpr, H: tl.constexpr, BT: tl.constexpr,
-                      CH: tl.constexpr, KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr):
+def backward_streamed(
+    DH: tl.tensor, W: tl.tensor, G: tl.tensor, C: tl.tensor, DG: tl.tensor, S: tl.tensor, days: tl.tensor,
+    scored: tl.tensor, batch: tl.tensor, D: tl.constexpr, H: tl.constexpr, BT: tl.constexpr, CH: tl.constexpr,
+    KC: tl.constexpr, FLIP: tl.constexpr, STAGES: tl.constexpr,
+) -> None:
     K: tl.constexpr = D + H
     member = tl.program_id(1).to(tl.int64)
     rows = tl.program_id(0) * BT + down(BT, FLIP)
