@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
 from typing import Any, Literal
 
 from catchments.dataset import Dataset
@@ -13,6 +14,7 @@ from orchestrator.cluster import connect
 from orchestrator.design import Case
 from orchestrator.graph import Graph, Node
 from trainables.cache import Cache
+from trainables.cost import Device
 
 
 @dataclass(frozen=True)
@@ -58,3 +60,15 @@ def execute(
             record["hardware"] = max(record["hardware"], cluster.hardware(), key=len)
         finally:
             marker.remove()
+
+
+def execute_here(
+    graph: Graph, dataset: Dataset, cache: Cache, device: Device, watch: Callable[[list[Node]], object] = len
+) -> None:
+    """In this process, for work too small to be worth starting Ray."""
+    from trainables.runner import run, trainer_for
+
+    trainer = trainer_for(dataset, cache, device)
+    while graph.has_ready:
+        for outcomes in run(trainer, graph.take(inf)):
+            watch([node for outcome in outcomes if (node := graph.finish(outcome))])
