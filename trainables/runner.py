@@ -1,6 +1,8 @@
 """Training many fits on one device: one by one on a CPU core, and on a GPU in packs that overlap on streams."""
 
+import ctypes
 import os
+import platform
 import time
 from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
@@ -23,10 +25,19 @@ LANES = 12  # packs that train at once
 MEMORY_SHARE = 0.4  # a pack holds its working memory twice: in its graph, and cached from before the capture
 
 
+def _keep_freed_memory() -> None:
+    """glibc hands large buffers back to the kernel after each step, and a third of the time goes to page faults."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_max = -1, -4
+        ctypes.CDLL(None).mallopt(mmap_max, 0)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+
+
 def trainer_for(dataset: Dataset, cache: Cache, device: Device, checkpoint_seconds: float = 120) -> Trainer:
     """Also sets this process up for training."""
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(LANES))  # or streams queue behind one another
     torch.set_flush_denormal(True)  # a fading gradient is otherwise many times slower on a CPU
+    _keep_freed_memory()
     on_gpu = device == "gpu" and torch.cuda.is_available()
     if device == "gpu" and not on_gpu and not os.environ.get("FLOWKIN_DECLARED_GPUS"):
         raise InputError(f"A worker was given a GPU that torch {torch.__version__} cannot use. Install a CUDA build.")

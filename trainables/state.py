@@ -55,7 +55,7 @@ class State:
             self.second.lerp_(gradient.square_(), 0.001 * active)
             correction = (-torch.expm1(steps * np.log(0.999))).sqrt()
             update = self.first / self.second.sqrt().add_(1e-8 * correction)
-            rate = rate * correction / (1 - 0.9**steps)
+            rate = rate * correction / -torch.expm1(steps * np.log(0.9))
         else:
             self.second.lerp_(gradient.square(), 0.1 * active)
             update = gradient * ((self.first + 1e-6) / (self.second + 1e-6)).sqrt_()

@@ -30,6 +30,7 @@ TUNED: dict[str, dict[int, tuple[Tile, ...]]] = {
     },
 }
 SMALLEST_BATCH = 16
+BUSY = 100  # programs; a wider tile pays only if there are still this many
 _too_large: set[tuple[Any, ...]] = set()
 
 
@@ -37,10 +38,14 @@ def padded(hidden_size: int) -> int:
     return max(32, 1 << (hidden_size - 1).bit_length()) if hidden_size <= 256 else -(-hidden_size // 128) * 128
 
 
-def candidates(direction: str, hidden: int, batch: int) -> list[Tile]:
+def candidates(direction: str, hidden: int, members: int, batch: int) -> list[Tile]:
     """The last one fits any card with 99 KB of shared memory."""
     modest = Tile(SMALLEST_BATCH, 32, min(hidden, 128), 0, 4, 2)
-    return [tile for tile in (*TUNED[direction].get(hidden, ()), modest) if batch % tile.windows == 0]
+    return [
+        tile
+        for tile in (*TUNED[direction].get(hidden, ()), modest)
+        if tile.windows == SMALLEST_BATCH or (batch % tile.windows == 0 and members * batch >= BUSY * tile.windows)
+    ]
 
 
 def kernel(direction: str, hidden: int, tile: Tile) -> tuple[Any, dict[str, int]]:
@@ -49,7 +54,7 @@ def kernel(direction: str, hidden: int, tile: Tile) -> tuple[Any, dict[str, int]
 
 
 def launch(direction: str, members: int, batch: int, *arguments: Any, **shape: int) -> None:
-    for tile in candidates(direction, shape["H"], batch):
+    for tile in candidates(direction, shape["H"], members, batch):
         if (attempt := (direction, tile, *shape.values())) in _too_large:
             continue
         sweep, constants = kernel(direction, shape["H"], tile)
