@@ -1,7 +1,8 @@
 """The file that makes a folder a store, and says where each gauge's days lie."""
 
 import json
-from dataclasses import asdict, dataclass
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
 
 from catchments.errors import InputError
 from catchments.locations import Location
@@ -22,6 +23,7 @@ class Manifest:
     attributes: str  # the name of a file in attributes/
     records: dict[str, tuple[str, int, str]]  # gauge -> the name of a file in series/, first row, period
     digest: str
+    why_absent: dict[str, str] = field(default_factory=dict)  # a variable that could not be computed -> why
 
     @classmethod
     def read(cls, store: Location) -> "Manifest":
@@ -42,7 +44,7 @@ class Manifest:
                     f"{store} has store format {version}, and this flowkin reads format {VERSION}. "
                     "Upgrade flowkin, or prepare the store again in a new folder."
                 )
-            if content.keys() == cls.__dataclass_fields__.keys():
+            with suppress(TypeError):
                 return cls(**content)
         raise InputError(f"{store} is not a store, or its {FILE} is damaged. Prepare it again in a new folder.")
 

@@ -23,8 +23,16 @@ def kge(observed: ArrayLike, simulated: ArrayLike) -> float:
     obs, sim = _paired(observed, simulated)
     if not (_varies(obs) and _varies(sim)):
         return math.nan
-    correlation = _ratio(np.mean((obs - obs.mean()) * (sim - sim.mean())), obs.std() * sim.std())
-    return 1 - math.hypot(correlation - 1, _ratio(sim.std(), obs.std()) - 1, _ratio(sim.mean(), obs.mean()) - 1)
+    spread, bias = _ratio(sim.std(), obs.std()), _ratio(sim.mean(), obs.mean())
+    return 1 - math.hypot(correlation(obs, sim) - 1, spread - 1, bias - 1)
+
+
+def correlation(observed: ArrayLike, simulated: ArrayLike) -> float:
+    """Pearson's r."""
+    obs, sim = _paired(observed, simulated)
+    if not (_varies(obs) and _varies(sim)):
+        return math.nan
+    return _ratio(np.mean((obs - obs.mean()) * (sim - sim.mean())), obs.std() * sim.std())
 
 
 def fhv(observed: ArrayLike, simulated: ArrayLike) -> float:
@@ -53,6 +61,16 @@ def flv(observed: ArrayLike, simulated: ArrayLike) -> float:
     if low == 0:
         return math.nan
     return 0.0 - _percent_bias(np.sum(obs[-low:] - obs[-1]), np.sum(sim[-low:] - sim[-1]))
+
+
+def flv_volume(observed: ArrayLike, simulated: ArrayLike) -> float:
+    """Bias of the volume of the lowest 30% of flows, in percent: the FLV of Feng et al. (2023). Positive is too much.
+
+    It is not comparable with `flv`: doubling every flow gives 100 here and 0 there.
+    """
+    obs, sim = (curve[::-1] for curve in _duration_curves(observed, simulated))
+    low = round(0.3 * len(obs))
+    return 100 * _ratio(np.sum(sim[:low] - obs[:low]), np.sum(obs[:low]))
 
 
 METRICS: dict[str, Callable[[ArrayLike, ArrayLike], float]] = {

@@ -50,9 +50,13 @@ def prepare(
     source: str | os.PathLike[str],
     store: str | os.PathLike[str] | Location,
     centroids: str | os.PathLike[str] | None = None,
+    forcing: str | None = None,
 ) -> Prepared:
-    """Recognise the dataset in the folder `source`, and write it as a store. An earlier store there is replaced."""
-    download, location = recognise(Path(source).expanduser()), Location.of(store)
+    """Recognise the dataset in the folder `source`, and write it as a store. An earlier store there is replaced.
+
+    `forcing` chooses among CAMELS-US's products: daymet (the default), maurer or nldas.
+    """
+    download, location = recognise(Path(source).expanduser(), forcing), Location.of(store)
     attributes = download.attributes
     listed = set(attributes.index)
     left_out = dict.fromkeys(sorted(listed - download.records.keys()), "no series file")
@@ -69,6 +73,7 @@ def prepare(
 
     flow_days: dict[str, int] = {}
     forcing_gaps, days = [], 0
+    without: dict[str, list[str]] = {variable: [] for variable in download.why_absent}
     with StoreWriter(location) as writer:
         for gauge, record in _records(download, gauges):
             if record is None:
@@ -79,9 +84,17 @@ def prepare(
             flow_days[gauge] = int(np.isfinite(record.series["flow"]).sum())
             if any(np.isnan(values).any() for name, values in record.series.items() if name != "flow"):
                 forcing_gaps.append(gauge)
+            for variable in without.keys() - record.series.keys():
+                without[variable].append(gauge)
         if not flow_days:
             raise InputError(f"{source} has no gauge with both a series and attributes.")
-        writer.finish(download.name, attributes, download.default_attributes, download.flow_derived)
+        writer.finish(
+            download.name,
+            attributes,
+            download.default_attributes,
+            download.flow_derived,
+            why_absent=download.why_absent,
+        )
 
     usual = attributes.loc[list(flow_days)].reindex(columns=list(download.default_attributes)).isna()
     absent = usual.all()
@@ -95,6 +108,11 @@ def prepare(
         f"Positions: {'centroids' if 'centroid_lat' in attributes else 'gauge positions (no centroids were given)'}",
         f"Flow is missing on {1 - sum(flow_days.values()) / days:.1%} of days",
         *(f"{remark} ({len(names)}): {listing(names)}" for remark, names in remarks.items() if names),
+        *(
+            f"No {variable} ({len(names)}): {listing(names, 3)}. {download.why_absent[variable]}"
+            for variable, names in without.items()
+            if names
+        ),
     )
     return Prepared(Store.open(location), left_out, notes)
 

@@ -32,3 +32,9 @@ class Record:
         for variable, column in zip(variables, values.T):
             series[variable][days] = without_sentinels(variable, column)
         return cls(period, series)
+
+    def over(self, period: Period, variable: str) -> np.ndarray:
+        """A variable on the days of another period; NaN outside this one."""
+        values = np.full(period.days, np.nan, dtype=np.float32)
+        values[self.period.within(period)] = self.series[variable][period.within(self.period)]
+        return values

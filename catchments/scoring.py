@@ -11,42 +11,117 @@ from pyarrow import fs
 from catchments.errors import InputError, listing
 from catchments.locations import Location
 from catchments.metrics import scores
+from catchments.periods import Period
 from catchments.records import without_sentinels
+from catchments.store import Store
 from catchments.tables import Table, column_name, distinct_days, read_table
+from catchments.trends import STATISTICS, trend_skill, trend_slopes
 
 GROUPS = ("target", "gauge_id", "experiment", "model", "seed", "period")
+_GAUGE = GROUPS[:2]
 _FLOWS = ("observed", "simulated")
-_REQUIRED = ("date", *_FLOWS)
+_REQUIRED = ("date", "simulated")
+_SKILLS = ("r2", "squared_correlation")
+
+Where = str | os.PathLike[str] | Location
 
 
-def score(file: str | os.PathLike[str] | Location) -> pd.DataFrame:
-    """A row for each series in a CSV file, a Parquet file or a folder of Parquet: its labels, days and metrics."""
+def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.DataFrame:
+    """A row for each series in a CSV file, a Parquet file or a folder of Parquet: its labels, days and metrics.
+
+    Where the file has no observed flow, or no areas for `trends`, they come from `store`. `trends` adds each series'
+    slopes, and their R² over all gauges that share its other labels.
+    """
     location = Location.of(file)
     kind = location.file_system.get_file_info(location.path).type
     if kind == fs.FileType.NotFound:
         raise InputError(f"{location} does not exist.")
     is_parquet = kind == fs.FileType.Directory or location.path.lower().endswith((".parquet", ".pq"))
     table = _parquet(location) if is_parquet else read_table(location, _REQUIRED)
+    if not len(table.lines):
+        raise InputError(f"{location} has no rows.")
     dates = table.dates("date")
-    flows = np.column_stack([without_sentinels(name, table.numbers(name)) for name in _FLOWS])
+    labels = pd.DataFrame({name: _labels(table, name) for name in GROUPS if name in table.names})
+    series = _series(labels, len(dates))
+    names = labels.iloc[[rows[0] for rows in series]].reset_index(drop=True) if labels.shape[1] else pd.DataFrame()
+
+    given = [name for name in _FLOWS if name in table.names]
+    flows = np.full((len(dates), 2), np.nan)
+    flows[:, -len(given) :] = np.column_stack([without_sentinels(name, table.numbers(name)) for name in given])
+    if "observed" not in given:
+        opened, gauges = _stored(table, names, store, "observed")
+        period = Period(dates.min().item(), dates.max().item())
+        distinct, which = np.unique(gauges, return_inverse=True)
+        observed = opened.series(distinct.tolist(), ["flow"], period)[:, :, 0]
+        day = (dates - dates.min()).astype(np.int64)
+        for rows, gauge in zip(series, which):
+            flows[rows, 0] = observed[gauge, day[rows]]
     if not np.isfinite(flows).all(axis=1).any():
         raise InputError(f"{location} has no day with both an observed and a simulated flow.")
 
-    labels = pd.DataFrame({name: _labels(table, name) for name in GROUPS if name in table.names})
-    groups = (
-        labels.groupby(list(labels), sort=False, dropna=False).ngroup() if labels.shape[1] else np.zeros(len(dates))
-    )
-    order = np.argsort(np.asarray(groups), kind="stable")
-    series = np.split(order, np.flatnonzero(np.diff(np.asarray(groups)[order])) + 1)
-    results = []
-    for rows in series:
-        days = rows[distinct_days(table.file, dates[rows], flows[rows], table.lines[rows])]
-        observed, simulated = flows[days].T
-        results.append({"days": int(np.isfinite(observed + simulated).sum()), **scores(observed, simulated)})
+    series = [rows[distinct_days(table.file, dates[rows], flows[rows], table.lines[rows])] for rows in series]
+    results = [{"days": int(np.isfinite(flows[rows]).all(axis=1).sum()), **scores(*flows[rows].T)} for rows in series]
+    scored = pd.concat([names, pd.DataFrame(results)], axis=1)
+    if trends:
+        slopes = [
+            trend_slopes(pd.DataFrame({"date": dates[rows], **dict(zip(_FLOWS, flows[rows].T))}), area)
+            for rows, area in zip(series, _areas(table, series, names, store))
+        ]
+        scored = scored.join(_trend_columns(slopes, names.drop(columns=list(_GAUGE), errors="ignore")))
+    return scored.sort_values(list(names), ignore_index=True) if labels.shape[1] else scored
+
+
+def apart(scored: pd.DataFrame) -> list[pd.DataFrame]:
+    """For reading: each series' own columns and, if there are trends, their R² once for each set of gauges."""
+    shared = [name for name in scored if name.endswith(_SKILLS)]
+    labels = [name for name in scored if name in GROUPS and name not in _GAUGE]
+    return [scored.drop(columns=shared), scored[labels + shared].drop_duplicates()] if shared else [scored]
+
+
+def _series(labels: pd.DataFrame, rows: int) -> list[np.ndarray]:
+    """The rows of each combination of labels."""
     if not labels.shape[1]:
-        return pd.DataFrame(results)
-    names = labels.iloc[[rows[0] for rows in series]].reset_index(drop=True)
-    return names.join(pd.DataFrame(results)).sort_values(list(labels), ignore_index=True)
+        return [np.arange(rows)]
+    groups = labels.groupby(list(labels), sort=False, dropna=False).ngroup().to_numpy()
+    order = np.argsort(groups, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+
+
+def _stored(table: Table, names: pd.DataFrame, store: Where | None, column: str) -> tuple[Store, list[str]]:
+    """The store that supplies a column which the file lacks, and each series' gauge in it."""
+    if store is None:
+        raise InputError(f"{table.file} has no column called {column}. Add it, or give --store to take it from there.")
+    label = next((name for name in _GAUGE if name in names), None)
+    if label is None:
+        raise InputError(f"{table.file} needs a gauge_id column, to find its {column} in the store.")
+    opened = Store.open(store)
+    # Other programs often hold 01013500 as a number.
+    spellings = {gauge.lstrip("0"): gauge for gauge in opened.gauges} | {gauge: gauge for gauge in opened.gauges}
+    gauges = [spellings.get(gauge, gauge) for gauge in names[label]]
+    opened.require(dict.fromkeys(gauges))
+    return opened, gauges
+
+
+def _areas(table: Table, series: list[np.ndarray], names: pd.DataFrame, store: Where | None) -> np.ndarray:
+    if "area" in table.names:
+        areas = table.numbers("area")
+        table.refuse("area", ~(areas > 0), "is not an area in km²")
+        return areas[[rows[0] for rows in series]]
+    opened, gauges = _stored(table, names, store, "area")
+    return opened.numeric_attributes(["area"])["area"].loc[gauges].to_numpy()
+
+
+def _trend_columns(slopes: list[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
+    """A row for each series' slopes. Series with the same `labels` are compared with each other."""
+    long = pd.concat(slopes, keys=range(len(slopes)))
+    columns = {"trend_years": long["years"].to_numpy()[:: len(STATISTICS)]}
+    for number, statistic in enumerate(STATISTICS):
+        columns |= {f"{statistic}_slope_{flow}": long[flow].to_numpy()[number :: len(STATISTICS)] for flow in _FLOWS}
+    skills = np.empty((len(slopes), len(STATISTICS) * len(_SKILLS)))
+    for rows in _series(labels, len(slopes)):
+        skills[rows] = trend_skill(long.loc[rows])[list(_SKILLS)].to_numpy().ravel()
+    headings = [f"{statistic}_{skill}" for statistic in STATISTICS for skill in _SKILLS]
+    return pd.DataFrame(columns | dict(zip(headings, skills.T)))
 
 
 def _labels(table: Table, name: str) -> pd.Series:
@@ -64,11 +139,11 @@ def _parquet(location: Location) -> Table:
         if missing := [name for name in _REQUIRED if name not in spellings]:
             found = f"Its columns are {listing(spellings, 12)}" if spellings else "It holds no Parquet files"
             raise InputError(f"{location} has no column called {listing(missing)}. {found}.")
-        names = [name for name in (*GROUPS, *_REQUIRED) if name in spellings]
+        names = [name for name in (*GROUPS, "date", *_FLOWS, "area") if name in spellings]
         read = files.to_table(columns=[spellings[name] for name in names])
         columns = {}
         for name, column in zip(names, read.columns):
-            if name in _FLOWS and pa.types.is_floating(column.type):
+            if name not in GROUPS and pa.types.is_floating(column.type):
                 columns[name] = column
             elif name == "date" and pa.types.is_temporal(column.type) and not column.null_count:
                 columns[name] = pc.cast(column, pa.date32(), safe=False)

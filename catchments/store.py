@@ -76,6 +76,14 @@ class Store:
             hint = suggestion(str(unknown[0]), self.gauges) or f" Its gauges are {listing(self.gauges, 5)}."
             raise InputError(f"The store {self.location} has no gauge {listing(map(str, unknown))}.{hint}")
 
+    def require_variables(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name not in self.variables:
+                hint = suggestion(name, self.variables) or f" It has {listing(self.variables, 12)}."
+                if why := self.manifest.why_absent.get(name):
+                    hint = f" {why}."
+                raise InputError(f'The store {self.location} has no variable "{name}".{hint}')
+
     def positions(self) -> tuple[pd.DataFrame, str]:
         """Each gauge's lat and lon in degrees, and what they are positions of."""
         centroids = "centroid_lat" in self.attributes
@@ -125,10 +133,7 @@ class Store:
     def _fill(self, gauges: tuple[str, ...], period: Period, outputs: list[tuple[str, np.ndarray]]) -> None:
         """Copy each named variable into its array [gauges, days], reading each shard that is needed once."""
         self.require(gauges)
-        for name, _ in outputs:
-            if name not in self.variables:
-                hint = suggestion(name, self.variables) or f" It has {listing(self.variables, 12)}."
-                raise InputError(f'The store {self.location} has no variable "{name}".{hint}')
+        self.require_variables(name for name, _ in outputs)
         wanted = defaultdict(list)
         for row, gauge in enumerate(gauges):
             shard, first, record = self.manifest.records[gauge]

@@ -77,6 +77,7 @@ class StoreWriter:
         default_attributes: Iterable[str],
         flow_derived: Iterable[str] = (),
         generated: bool = False,
+        why_absent: dict[str, str] | None = None,
     ) -> None:
         """`attributes` has a row for every gauge that was added."""
         if self._waiting:
@@ -96,6 +97,7 @@ class StoreWriter:
             attributes=file,
             records=self._records,
             digest="",
+            why_absent={name: why for name, why in (why_absent or {}).items() if name not in self._variables},
         )
         contents = replace(contents, digest=hashlib.sha256(json.dumps(asdict(contents)).encode()).hexdigest())
         # Until the write is known to have succeeded, either manifest may be the one in place.

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
+from catchments.dates import calendar_days
 from catchments.errors import InputError, listing
 from catchments.locations import Location
 
@@ -65,23 +66,27 @@ class Table:
             return pc.cast(self.cells[name], pa.date32()).to_numpy()
         return self._spelled_dates(name)
 
-    def by_gauge(self) -> pd.DataFrame:
-        """One row for each gauge_id. A column is numbers if most of its cells are, and text otherwise."""
+    def gauges(self) -> pd.Series:
         gauges = self.text("gauge_id")
-        self._refuse("gauge_id", gauges.isna(), "is not a gauge id")
+        self.refuse("gauge_id", gauges.isna(), "is not a gauge id")
+        return gauges
+
+    def by_gauge(self, labels: Sequence[str] = ()) -> pd.DataFrame:
+        """One row for each gauge_id. A column is numbers if most of its cells are, unless it is one of `labels`."""
+        gauges = self.gauges()
         columns: dict[str, pd.Series | np.ndarray] = {"gauge_id": gauges}
         for name in self.names:
             if name != "gauge_id":
                 text = self.text(name)
                 numeric = text.dropna().str.fullmatch(r"[-+−]?[\d.,\s']+([eE][-+]?\d+)?")
-                if 2 * numeric.sum() < len(numeric):
+                if name in labels or 2 * numeric.sum() < len(numeric):
                     columns[name] = text
                 else:
                     values = self.numbers(name)
                     # Only these: -99 is a real longitude.
                     columns[name] = np.where(np.isin(values, (-999, -9999)), np.nan, values)
         rows = pd.DataFrame(columns).drop_duplicates()
-        self._refuse(
+        self.refuse(
             "gauge_id",
             rows["gauge_id"].duplicated().reindex(gauges.index, fill_value=False),
             "is listed twice with different values. Keep one row for each gauge",
@@ -94,7 +99,7 @@ class Table:
         rows = distinct_days(self.file, dates, values, self.lines)
         return dates[rows], values[rows]
 
-    def _refuse(self, name: str, wrong: pd.Series | np.ndarray, why: str) -> None:
+    def refuse(self, name: str, wrong: pd.Series | np.ndarray, why: str) -> None:
         if wrong.any():
             row = int(np.argmax(wrong))
             cell = self.cells[name][row].as_py()
@@ -109,13 +114,13 @@ class Table:
             if (commas & ~grouped).any():
                 grouped = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?")
                 if (points & ~grouped).any():
-                    self._refuse(name, commas, "has a comma where other cells have a decimal point. Use one of the two")
+                    self.refuse(name, commas, "has a comma where other cells have a decimal point. Use one of the two")
                 text = text.str.replace(".", "", regex=False).str.replace(",", ".")
             elif points.any():
                 text = text.str.replace(",", "")
             else:
-                self._refuse(name, commas, "may have a decimal comma or a thousands comma. Use a decimal point")
-        self._refuse(name, (text != "") & ~text.str.fullmatch(_NUMBER), "is not a number. Leave a gap empty")
+                self.refuse(name, commas, "may have a decimal comma or a thousands comma. Use a decimal point")
+        self.refuse(name, (text != "") & ~text.str.fullmatch(_NUMBER), "is not a number. Leave a gap empty")
         return text.replace("", "nan").to_numpy(dtype=np.float64)
 
     def _spelled_dates(self, name: str) -> np.ndarray:
@@ -137,8 +142,8 @@ class Table:
         whole = [dates for dates in readings if not np.isnat(dates).any()]
         if not whole:
             best = min(readings, key=lambda dates: np.isnat(dates).sum())
-            self._refuse(name, np.isnat(best), f"is not a date, or is not written like the others. {advice}")
-        self._refuse(name, whole[0] != whole[-1], f"is ambiguous: the day or the month may come first. {advice}")
+            self.refuse(name, np.isnat(best), f"is not a date, or is not written like the others. {advice}")
+        self.refuse(name, whole[0] != whole[-1], f"is ambiguous: the day or the month may come first. {advice}")
         return whole[0]
 
 
@@ -148,10 +153,7 @@ def _calendar(year: pd.Series, month: pd.Series, day: pd.Series) -> np.ndarray:
     months = months.fillna(month.str[:3].map({name: number for number, name in enumerate(_MONTHS, 1)}).astype(float))
     # A record lies in the past, which settles the century of a two-digit year.
     years = years.mask(year.str.len() == 2, years + np.where(years + 2000 > date.today().year, 1900, 2000))
-    exists = (years.between(1000, 9999) & months.between(1, 12) & days.between(1, 31)).to_numpy()
-    month_of = np.where(exists, (years - 1970) * 12 + months - 1, 0).astype(np.int64).astype("datetime64[M]")
-    dates = month_of.astype("datetime64[D]") + np.where(exists, days - 1, 0).astype(np.int64)
-    return np.where(exists & (dates.astype("datetime64[M]") == month_of), dates, np.datetime64("NaT", "D"))
+    return calendar_days(years.to_numpy(), months.to_numpy(), days.to_numpy())
 
 
 def distinct_days(file: str, dates: np.ndarray, values: np.ndarray, lines: np.ndarray) -> np.ndarray:

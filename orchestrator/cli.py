@@ -52,16 +52,17 @@ def prepare(
     source: Annotated[str, Argument(help="The dataset's folder, as downloaded.")],
     store: StoreArgument,
     centroids: Annotated[str | None, Option(help="A table of gauge_id, lat and lon of catchment centroids.")] = None,
+    forcing: Annotated[str | None, Option(help="For CAMELS-US: daymet, maurer or nldas. [default: daymet]")] = None,
 ) -> None:
     """Write a dataset as a Parquet store."""
-    print(commands.prepare(source, store, centroids))
+    print(commands.prepare(source, store, centroids, forcing))
 
 
 @app.command()
 def rank(
     store: StoreArgument,
     gauge: Annotated[str, Argument(help="The target's id.")],
-    by: Annotated[str, Option(help="spatial, physical, flow or random.")],
+    by: Annotated[str, Option(help="spatial, physical, flow, composite, forest or random.")],
     top: Annotated[int | None, Option(help="Show only this many.")] = None,
     study: Annotated[str | None, Option(help="Take periods and attributes from this study file.")] = None,
     as_csv: AsCsv = False,
@@ -109,10 +110,17 @@ def status(out: RunFolder) -> None:
 
 @app.command()
 def score(
-    file: Annotated[str, Argument(help="A table with date, observed and simulated columns.")], as_csv: AsCsv = False
+    file: Annotated[str, Argument(help="A table with date, observed and simulated columns.")],
+    store: Annotated[str | None, Option(help="Take observed flow and areas from here if the table has none.")] = None,
+    trends: Annotated[bool, Option("--trends", help="Add Sen's slopes of annual flows, and their R².")] = False,
+    as_csv: AsCsv = False,
 ) -> None:
     """Score simulated against observed flow."""
-    _show(commands.score(file), as_csv)
+    from catchments.scoring import apart
+
+    scored = commands.score(file, store, trends)
+    for table in [scored] if as_csv else apart(scored):
+        _show(table, as_csv)
 
 
 def main() -> None:

@@ -21,11 +21,16 @@ Where: TypeAlias = "str | os.PathLike[str] | Location"
 Device = Literal["auto", "cpu", "gpu"]
 
 
-def prepare(source: str | os.PathLike[str], store: Where, centroids: str | os.PathLike[str] | None = None) -> Prepared:
-    """Recognise the dataset in the folder `source`, and write it as a store."""
+def prepare(
+    source: str | os.PathLike[str],
+    store: Where,
+    centroids: str | os.PathLike[str] | None = None,
+    forcing: str | None = None,
+) -> Prepared:
+    """Recognise the dataset in the folder `source`, and write it as a store. `forcing` picks a CAMELS-US product."""
     from catchments.prepare import prepare
 
-    return prepare(source, store, centroids)
+    return prepare(source, store, centroids, forcing)
 
 
 def rank(
@@ -92,11 +97,14 @@ def status(out: Where) -> Status:
     return status(Location.of(out))
 
 
-def score(file: Where) -> pd.DataFrame:
-    """NSE, KGE, FHV, FMS and FLV of a table with date, observed and simulated columns."""
+def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.DataFrame:
+    """NSE, KGE, FHV, FMS and FLV of a table with date, observed and simulated columns.
+
+    `store` supplies observed flow and areas where the table has none. `trends` adds Sen's slopes and their R².
+    """
     from catchments.scoring import score
 
-    return score(file)
+    return score(file, store, trends)
 
 
 def demo(out: Where = "flowkin-demo") -> Results:

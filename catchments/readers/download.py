@@ -1,7 +1,7 @@
 """What a reader hands to `prepare`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -18,3 +18,5 @@ class Download:
     flow_derived: frozenset[str]
     # Read on demand, so that only a few gauges are in memory at once. None: the file has no rows.
     records: dict[str, Callable[[], Record | None]]
+    forcing: str | None = None  # the product that was read, where the dataset has several
+    why_absent: dict[str, str] = field(default_factory=dict)  # for a variable that records may lack
