@@ -1,7 +1,7 @@
 """Daily series and attributes of many gauges, in memory."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -28,6 +28,19 @@ class Dataset:
 
     def rows(self, gauges: Iterable[str]) -> np.ndarray:
         return np.array([self._rows[gauge] for gauge in gauges], dtype=np.int64)
+
+    def with_records(self, records: Mapping[str, tuple[str, np.ndarray]]) -> "Dataset":
+        """With more rows, each a gauge with other flow [days]. The digest stays, so a name must decide its flow."""
+        if not records:
+            return self
+        rows = self.rows([*self.gauges, *(gauge for gauge, _ in records.values())])
+        return replace(
+            self,
+            gauges=(*self.gauges, *records),
+            forcing=self.forcing[rows],
+            flow=np.vstack([self.flow, *(flow for _, flow in records.values())]),
+            attributes=self.attributes[rows],
+        )
 
     def days(self, period: Period) -> slice:
         return period.within(self.period)

@@ -58,6 +58,7 @@ class Design:
     cases: list[Case]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # written beside the results, as NAME.parquet
     notes: list[str] = field(default_factory=list)  # for the user to read before training
+    slow_tables: Callable[[], dict[str, pd.DataFrame]] = dict  # more of `tables`, which a plan need not wait for
 
 
 def load_dataset(

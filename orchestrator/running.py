@@ -1,5 +1,6 @@
 """One run of a study, from its design to its tables."""
 
+import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -7,14 +8,16 @@ from typing import Any
 
 import pandas as pd
 
-from catchments.errors import listing
+from catchments.errors import InputError, listing
 from catchments.locations import Location
 from orchestrator import outputs, run_folder
+from orchestrator.cluster import require_lasting
 from orchestrator.design import Design
 from orchestrator.execution import Compute, execute, pruning_graph
 from orchestrator.graph import Graph, Node
+from orchestrator.interrupts import sigterm_interrupts
 from orchestrator.planning import plan
-from orchestrator.progress import Progress, say
+from orchestrator.progress import RESUMES, Progress, say
 from trainables.cache import Cache
 
 WRITING_SHARE = 0.03  # of a run's time may go to writing the results so far
@@ -63,7 +66,7 @@ def _record(design: Design, out: Location) -> dict[str, Any]:
 
 
 def _gauges(design: Design) -> pd.DataFrame:
-    positions = design.store.positions()[0].loc[list(design.dataset.gauges)]
+    positions = design.store.positions()[0].loc[lambda table: table.index.isin(design.dataset.gauges)]
     return positions.join(design.store.attributes.filter(["gauge_name", "area"])).reset_index()
 
 
@@ -83,7 +86,8 @@ class _Watch:
 
     def __call__(self, progress: Progress, ended: list[Node]) -> None:
         for node in ended:
-            progress.advance(node.work, failed=bool(node.outcome and node.outcome.error))
+            assert node.outcome
+            progress.advance(node.work, bool(node.outcome.error), node.outcome.seconds)
         progress.show()
         self.record.update(done=progress.done, failed=progress.failed, seconds_left=progress.seconds_left)
         if time.monotonic() > self.due and len(self.graph.winners) > self.written:
@@ -92,20 +96,34 @@ class _Watch:
 
 
 def run(design: Design, out: Location, cache: Cache, compute: Compute) -> Results:
+    try:
+        require_lasting(out)
+        run_folder.refuse_foreign_files(out)
+        with sigterm_interrupts():
+            return _run(design, out, cache, compute)
+    except OSError as error:
+        where, reason = error.filename or out, os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+        raise InputError(f"Cannot use {where}: {reason}. {RESUMES}") from None
+
+
+def _run(design: Design, out: Location, cache: Cache, compute: Compute) -> Results:
     planned = plan(design, cache)
     counts = {"fits": planned.fits, "done": planned.done, "failed": 0, "answered": 0, "seconds_left": None}
     with run_folder.claim(out, _record(design, out) | counts) as record, pruning_graph(design.cases, cache) as graph:
         say(str(planned))
-        for name, table in {**design.tables, "gauges": _gauges(design)}.items():
+        for name, table in {**design.tables, **design.slow_tables(), "gauges": _gauges(design)}.items():
             outputs.write_frame(out / f"{name}.parquet", table)
         watch = _Watch(design, graph, cache, out, record)
         try:
             with Progress(planned.fits, planned.done, planned.work) as progress:
-                execute(graph, design.dataset, cache, compute, lambda ended: watch(progress, ended), record)
+                execute(graph, design.dataset, cache, compute, lambda ended: watch(progress, ended), record, out)
         except KeyboardInterrupt:
+            say(f"Stopping. {RESUMES}")
             watch.write()
             raise
         metrics = watch.write()
+        for folder in (out, cache.folder):
+            folder.remove_drafts()
         missing = tuple(
             f"{case.experiment} ({case.model}, seed {case.seed}) at {listing(case.targets, 3)}: {outcome.error}"
             for case, (_, outcome) in graph.winners.items()

@@ -16,16 +16,22 @@ from selection.standardising import standardised
 
 EARTH_RADIUS = 6371.0088  # km
 _DAYS_FOR_A_WEEK = 4
-_SHARE_OF_WEEKS = 0.9
+SHARE_OF_WEEKS = 0.9
 _FEWEST_WEEKS = 4
+
+
+def great_circle(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """km between places [..., 2] of lat and lon in degrees."""
+    (lat, lon), (other_lat, other_lon) = np.radians(one).T, np.radians(other).T
+    east = np.cos(lat) * np.cos(other_lat) * np.sin((lon - other_lon) / 2) ** 2
+    return 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(np.sin((lat - other_lat) / 2) ** 2 + east, 1)))
 
 
 def spatial(positions: pd.DataFrame, target: str, sources: Iterable[str]) -> pd.DataFrame:
     """By great-circle distance in km. `positions` has lat and lon in degrees; sources without them are left out."""
     others = _others(target, sources)
-    lat, lon = np.radians(_rows(positions[["lat", "lon"]], target, others)).T
-    haversine = np.sin((lat - lat[0]) / 2) ** 2 + np.cos(lat) * np.cos(lat[0]) * np.sin((lon - lon[0]) / 2) ** 2
-    return _ranking(others, 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.minimum(haversine[1:], 1))))
+    places = _rows(positions[["lat", "lon"]], target, others)
+    return _ranking(others, great_circle(places[1:], places[0]))
 
 
 def physical(attributes: pd.DataFrame, target: str, sources: Iterable[str]) -> pd.DataFrame:
@@ -39,17 +45,37 @@ def physical(attributes: pd.DataFrame, target: str, sources: Iterable[str]) -> p
     return _ranking(others[complete[1:]], np.linalg.norm(scaled[1:] - scaled[0], axis=1))
 
 
+def composite(
+    positions: pd.DataFrame, attributes: pd.DataFrame, weights: pd.Series, target: str, sources: Iterable[str]
+) -> pd.DataFrame:
+    """By weighted Euclidean distance over position and attributes. The first of `weights` is position's.
+
+    Kilometres are divided by the catchments' spread about their centre, which makes them a z-score like the rest.
+    """
+    others = _others(target, sources)
+    places = _rows(positions[["lat", "lon"]], target, others)
+    values = _rows(attributes[weights.index[1:]], target, others)
+    complete = np.isfinite(values).all(axis=1) & np.isfinite(places).all(axis=1)
+    places, scaled = places[complete], standardised(values[complete], axis=0)
+    lon = np.degrees(np.angle(np.exp(1j * np.radians(places[:, 1])).mean()))  # a region may straddle 180°
+    spread = np.sqrt(np.mean(great_circle(places, np.array([places[:, 0].mean(), lon])) ** 2))
+    differences = np.column_stack([great_circle(places[1:], places[0]) / (spread or 1), scaled[1:] - scaled[0]])
+    return _ranking(others[complete[1:]], np.sqrt(differences**2 @ weights.to_numpy()))
+
+
 def flow_regime(
     flow: pd.DataFrame,
     target: str,
     sources: Iterable[str],
     radius: int = 2,
     scaling: Literal["series", "pooled"] = "series",
+    share_of_weeks: float = SHARE_OF_WEEKS,
 ) -> pd.DataFrame:
     """By dynamic time warping of standardised weekly flow, within a Sakoe–Chiba band of `radius` weeks.
 
     `flow` is [days, gauges], and must hold only days on which the target's flow may be used. "series" standardises
     each hydrograph alone, which compares shapes; "pooled" standardises all together, which keeps magnitudes.
+    A source needs flow in `share_of_weeks` of the weeks that are compared.
     """
     from dtaidistance import dtw
 
@@ -57,7 +83,7 @@ def flow_regime(
         raise InputError(f"The radius of a flow-regime ranking is 0 weeks or more, not {radius}.")
     if scaling not in ("series", "pooled"):
         raise InputError(f'The scaling of a flow-regime ranking is "series" or "pooled", not "{scaling}".')
-    kept, weekly, _ = _hydrographs(flow, target, _others(target, sources))
+    kept, weekly, _ = _hydrographs(flow, target, _others(target, sources), share_of_weeks)
     if not len(kept):
         return _ranking(kept, np.empty(0))
     distances = dtw.distance_matrix_fast(
@@ -73,7 +99,7 @@ def flow_regime(
 
 def flow_regime_exclusions(flow: pd.DataFrame, target: str, sources: Iterable[str]) -> dict[str, str]:
     """The sources that `flow_regime` leaves out, and why."""
-    return _hydrographs(flow, target, _others(target, sources))[2]
+    return _hydrographs(flow, target, _others(target, sources), SHARE_OF_WEEKS)[2]
 
 
 def random(target: str, sources: Iterable[str], seed: int) -> pd.DataFrame:
@@ -112,7 +138,9 @@ def _ranking(gauges: np.ndarray, distances: np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"rank": np.arange(1, len(order) + 1), "gauge_id": gauges[order], "distance": distances[order]})
 
 
-def _hydrographs(flow: pd.DataFrame, target: str, others: np.ndarray) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
+def _hydrographs(
+    flow: pd.DataFrame, target: str, others: np.ndarray, share: float
+) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
     """The sources kept, mean flow [target and those sources, the target's weeks], and why the rest are left out."""
     weeks = len(flow) // 7
     daily = flow.to_numpy()[: 7 * weeks].T[_places(flow.columns, target, others)].astype(np.float64)
@@ -134,9 +162,9 @@ def _hydrographs(flow: pd.DataFrame, target: str, others: np.ndarray) -> tuple[n
         raise InputError(
             f"The flow of gauge {target} is constant in the period compared, so it has no regime to rank by."
         )
-    short = present < _SHARE_OF_WEEKS * len(compared)
+    short = present < share * len(compared)
     reasons = {
-        others[row - 1]: f"flow in {present[row]} of the {len(compared)} weeks compared, under {_SHARE_OF_WEEKS:.0%}"
+        others[row - 1]: f"flow in {present[row]} of the {len(compared)} weeks compared, under {share:.0%}"
         if short[row]
         else "constant flow in the weeks compared"
         for row in np.flatnonzero(short | constant)

@@ -5,9 +5,12 @@ preset: camels-gb-transfer
 targets: [39010, 12007, 33023]
 # Gauges to learn from. Each target is left out of its own sources.
 sources: all
+# Many targets share ASTL models, each trained without one group of them. Up to four targets each get their own.
+# hold_out_groups: auto    # or a number
 
 # NTL is the target alone and ASTL all sources. The others name a ranking and one of its subsets:
-# SS spatial, FS flow regime, PS-C1 one attribute cluster, PS-All all attributes, RND random (the control).
+# SS spatial, FS flow regime, PS-C1 one attribute cluster, PS-All all attributes, RND random (the control),
+# CMI and CRF distance and attributes together, weighted by mutual information or by a random forest.
 # Subsets 1 to 7 are ranks 1-10, 11-20, 21-30, 31-40, 1-20, 1-30 and 1-40. A * matches anything.
 experiments: [NTL, ASTL, SS*, PS-*, FS*]
 
@@ -23,6 +26,13 @@ periods:
   validation: 2009-09-30:2012-09-29
   # target_validation: null    # use none of the target's flow beyond its fine-tuning period
   test: 2012-09-30:2015-09-30
+
+# Each value repeats every experiment with that one thing changed.
+# sweeps:
+#   target_days: [90, 730]    # length of the fine-tuning period, which keeps its end
+#   source_days: [1825]    # length of the training period, which keeps its end
+#   target_missing: [0.25, 0.5]    # share of the fine-tuning days
+#   source_missing: [0.5]    # share of the training days
 
 grid:
   hidden_size: [64, 128, 256]

@@ -7,12 +7,16 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+from catchments.dataset import Dataset
 from catchments.errors import InputError
 from catchments.store import Store
-from orchestrator.design import Case, Design, Procedure, Race, chosen, forcing_gaps, limit_size
+from orchestrator.design import MOST_VALUES, Case, Design, Procedure, Race, chosen, forcing_gaps, limit_size
 from orchestrator.search import search
+from orchestrator.transfer import tables
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
+from orchestrator.transfer.sweeps import Condition, Record, conditions
+from selection.hold_outs import hold_outs
 from selection.subsets import SUBSETS, subset
 from trainables import recipes
 from trainables.fits import Fit, Span, Task
@@ -20,9 +24,9 @@ from trainables.scaling import Scaler, Scalers
 
 
 class _Procedures:
-    def __init__(self, study: TransferStudy, sources: Sources) -> None:
+    def __init__(self, study: TransferStudy, sources: Sources, dataset: Dataset) -> None:
         self.study, self.periods, self.sources = study, study.periods, sources
-        self.scalers, self.data = Scalers(sources.dataset), sources.dataset.digest
+        self.scalers, self.data = Scalers(dataset), dataset.digest
         self.source_task = cache(self._source_task)
 
     def _scaler(self, training: Span) -> Scaler:
@@ -31,31 +35,34 @@ class _Procedures:
             *self.scalers.inputs(inputs.gauges, inputs.period), self.scalers.flow(training.gauges, training.period)
         )
 
-    def _source_task(self, gauges: tuple[str, ...]) -> Task:
-        training, validation = Span(gauges, self.periods.training), self.periods.validation
+    def _source_task(self, gauges: tuple[str, ...], record: Record) -> Task:
+        training, validation = Span(tuple(map(record.name, gauges)), record.period), self.periods.validation
         return Task(self.data, self._scaler(training), training, Span(gauges, validation) if validation else None)
 
-    def _target_task(self, target: str, scaler: Scaler | None) -> Task:
-        training, test = Span((target,), self.periods.fine_tuning), Span((target,), self.periods.test)
+    def _target_task(self, target: str, condition: Condition, scaler: Scaler | None) -> Task:
+        training = Span((condition.target.name(target),), condition.target.period)
+        test = Span((target,), self.periods.test)
         validation = Span((target,), self.periods.target_validation) if self.periods.target_validation else None
         predictions = (validation, test) if validation else (test,)
         return Task(self.data, scaler or self._scaler(training), training, validation, predictions)
 
-    def alone(self, target: str, model: str, seed: int) -> Procedure:
-        task = self._target_task(target, None)
+    def alone(self, target: str, condition: Condition, model: str, seed: int) -> Procedure:
+        task = self._target_task(target, condition, None)
         schedule = recipes.schedule(self.study.recipe, "local", task.training, self.study.fine_tuning.budget)
         candidate = partial(Fit, model, task, schedule, seed=seed)
         if not task.validation:  # nothing to choose by
             return (yield Race("local", [candidate(**self.study.grid.points()[0])]))[0]
         return (yield from search(self.study, "local", candidate))
 
-    def transferred(self, target: str, gauges: tuple[str, ...], model: str, seed: int) -> Procedure:
-        study, task, tuning = self.study, self.source_task(gauges), self.study.fine_tuning
+    def transferred(
+        self, target: str, condition: Condition, gauges: tuple[str, ...], model: str, seed: int
+    ) -> Procedure:
+        study, task, tuning = self.study, self.source_task(gauges, condition.source), self.study.fine_tuning
         schedule = recipes.schedule(study.recipe, "pre-training", task.training, study.pre_training.budget)
         parent, outcome = yield from search(study, "pre-training", partial(Fit, model, task, schedule, seed=seed))
         if outcome.error:
             return parent, outcome
-        task = self._target_task(target, task.scaler)
+        task = self._target_task(target, condition, task.scaler)
         tuned = replace(
             parent,
             task=task,
@@ -69,60 +76,107 @@ class _Procedures:
         )[0]
 
 
-def _subset_experiments(rankings: list[str]) -> dict[str, tuple[str, int]]:
-    return {f"{name}{'-' * ('-' in name)}{number}": (name, number) for name, number in product(rankings, SUBSETS)}
+class _Choices:
+    """Each experiment's sources, for each target and condition."""
+
+    def __init__(self, sources: Sources, targets: tuple[str, ...]) -> None:
+        self.sources, study = sources, sources.study
+        self.with_clusters = any(name.upper().startswith("PS-C") or "*" in name for name in study.experiments)
+        self.subsets = {
+            f"{name}{'-' * ('-' in name)}{number}": (name, number)
+            for name, number in product(sources.rankers(self.with_clusters), SUBSETS)
+        }
+        self.groups = hold_outs(targets, len(sources.usable), study.hold_out_groups)
+        self.held_out = {target: set(group) for group in self.groups for target in group}
+        self.rankings: dict[tuple[str, str], pd.DataFrame] = {}
+        self.validated = None
+        if study.periods.validation:
+            flow = sources.flow(study.periods.validation)
+            self.validated = set(flow.columns[flow.max() > flow.min()])
+
+    def _ranking(self, target: str, name: str, condition: Condition) -> pd.DataFrame:
+        left = self.sources.under(condition.source)
+        # Only the flow-regime ranking sees the target's record.
+        label = condition.label(name) if name == "FS" or left is not self.sources else name
+        if (target, label) not in self.rankings:
+            self.rankings[target, label] = (
+                self.sources.flow_ranking(target, condition)
+                if name == "FS"
+                else left.rankers(self.with_clusters)[name](target)
+            )
+        return self.rankings[target, label]
+
+    def gauges(self, target: str, experiment: str, condition: Condition) -> tuple[str, ...]:
+        try:
+            if experiment == "ASTL":
+                usable = self.sources.under(condition.source).usable
+                gauges = tuple(gauge for gauge in usable if gauge not in self.held_out[target])
+                if usable and not gauges:
+                    raise InputError("Its group of targets holds out every source. Raise hold_out_groups.")
+            else:
+                name, number = self.subsets[experiment]
+                gauges = subset(self._ranking(target, name, condition), number)
+            if not gauges or (self.validated is not None and self.validated.isdisjoint(gauges)):
+                raise InputError("None of its sources has flow in both the training and the validation period.")
+        except InputError as error:
+            raise InputError(f"{condition.label(experiment)} for the target {target}: {error}") from None
+        return tuple(sorted(gauges))  # so that two rankings that pick the same gauges share their fits
+
+
+def _with_swept_records(sources: Sources, targets: tuple[str, ...], swept: list[Condition]) -> Dataset:
+    pairs, whole = list(product(targets, swept)), sources.dataset
+    records = [(target, condition.target) for target, condition in pairs]
+    records += [(gauge, each.source) for each in swept for gauge in sources.under(each.source).usable]
+    gappy = {record.name(gauge): (gauge, record) for gauge, record in records if record.missing}
+    if (values := (len(whole.gauges) + len(gappy)) * whole.period.days) > MOST_VALUES:
+        raise InputError(f"sweeps: their records make {values:,} values, over the limit of {MOST_VALUES:,}.")
+    dataset = whole.with_records({name: (gauge, record.flow(whole, gauge)) for name, (gauge, record) in gappy.items()})
+    for target, condition in pairs:
+        flow = dataset.usable_flow([condition.target.name(target)], condition.target.period, sources.warm_up)
+        if len(np.unique(flow[~np.isnan(flow)])) < 2:
+            raise InputError(
+                f"sweeps.{condition.sweep}: {condition.value} leaves the target {target} no varying flow to learn from."
+            )
+    return dataset
 
 
 def design(study: TransferStudy, store: Store) -> Design:
     sources = Sources(study, store, study.targets if isinstance(study.targets, tuple) else store.gauges)
-    targets, periods = sources.targets(), study.periods
-    rankers = sources.rankers(
-        with_clusters=any(name.upper().startswith(("PS-C", "*")) or "*" in name for name in study.experiments)
-    )
-    subsets = _subset_experiments(list(rankers))
-    experiments = chosen(study.experiments, ["NTL", "ASTL", *subsets])
-    limit_size(study, len(targets) * len(experiments))
-    used = list(dict.fromkeys(subsets[name][0] for name in experiments if name in subsets))
-    rankings = {(target, name): rankers[name](target) for target, name in product(targets, used)}
-    validated = set()
-    if periods.validation:
-        flow = sources.flow(periods.validation)
-        validated = set(flow.columns[flow.max() > flow.min()])
+    targets, periods, every = sources.targets(), study.periods, conditions(study)
+    choices = _Choices(sources, targets)
+    experiments = chosen(study.experiments, ["NTL", "ASTL", *choices.subsets])
+    limit_size(study, len(targets) * len(experiments) * len(every))
+    dataset = _with_swept_records(sources, targets, every[1:])
 
-    def sources_of(target: str, experiment: str) -> tuple[str, ...]:
-        try:
-            if experiment == "ASTL":
-                gauges = tuple(gauge for gauge in sources.usable if gauge != target)
-            else:
-                gauges = subset(rankings[target, subsets[experiment][0]], subsets[experiment][1])
-            if not gauges or (periods.validation and validated.isdisjoint(gauges)):
-                raise InputError("None of its sources has flow in both the training and the validation period.")
-        except InputError as error:
-            raise InputError(f"{experiment} for the target {target}: {error}") from None
-        return tuple(sorted(gauges))  # so that two rankings that pick the same gauges share their fits
-
-    procedures, cases = _Procedures(study, sources), []
+    procedures, cases = _Procedures(study, sources, dataset), []
     predicted = ("validation", "test") if periods.target_validation else ("test",)
-    for target, experiment in product(targets, experiments):
-        procedure = partial(procedures.alone, target)
+    for condition, target, experiment in product(every, targets, experiments):
+        procedure = partial(procedures.alone, target, condition)
         if experiment != "NTL":
-            procedure = partial(procedures.transferred, target, sources_of(target, experiment))
+            procedure = partial(
+                procedures.transferred, target, condition, choices.gauges(target, experiment, condition)
+            )
         for model, seed in product(study.trained_models, study.seeds):
-            cases.append(Case(experiment, model, seed, (target,), predicted, partial(procedure, model, seed)))
+            label = condition.label(experiment)
+            cases.append(Case(label, model, seed, (target,), predicted, partial(procedure, model, seed)))
 
+    used = {name for _, name in choices.rankings}
     notes = [f"{len(sources.usable)} sources; {len(sources.left_out)} gauges are left out (see left_out.parquet)."]
+    if "ASTL" in experiments and len(choices.groups) < len(targets):
+        notes.append(
+            f"The targets share {len(choices.groups)} ASTL models, each trained without a group of up to "
+            f"{len(choices.groups[0])} of them (see hold_outs.parquet)."
+        )
     if "SS" in used:
         notes.append(f"Spatial distances are between {store.positions()[1]}.")
     notes += forcing_gaps(
         sources.dataset, targets, periods.fine_tuning.spanning(periods.target_validation, periods.test), sources.warm_up
     )
     notes += forcing_gaps(sources.dataset, sources.usable, periods.training, sources.warm_up)
-    tables = {"rankings": _stacked(rankings), "left_out": sources.reasons(targets if "FS" in used else ())}
-    return Design(study, store, sources.dataset, cases, tables, notes)
-
-
-def _stacked(rankings: dict[tuple[str, str], pd.DataFrame]) -> pd.DataFrame:
-    if not rankings:
-        empty = {"target": str, "ranking": str, "rank": np.int64, "gauge_id": str, "distance": float}
-        return pd.DataFrame(columns=list(empty)).astype(empty)
-    return pd.concat(rankings, names=["target", "ranking"]).reset_index(["target", "ranking"]).reset_index(drop=True)
+    described = {
+        "rankings": tables.rankings(choices.rankings),
+        "left_out": sources.reasons(targets if "FS" in used else ()),
+        "hold_outs": tables.hold_outs(choices.groups),
+        "weights": tables.weights(sources, targets, used),
+    }
+    return Design(study, store, dataset, cases, described, notes, partial(tables.clusters, sources))

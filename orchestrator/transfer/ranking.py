@@ -13,7 +13,7 @@ from orchestrator.study_file import StudyLike, load
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
 
-NAMES = {"spatial": "SS", "physical": "PS-All", "flow": "FS", "random": "RND"}
+NAMES = {"spatial": "SS", "physical": "PS-All", "flow": "FS", "composite": "CMI", "forest": "CRF", "random": "RND"}
 PRESET = "camels-gb-transfer"
 
 

@@ -1,10 +1,12 @@
 """A transfer study's settings."""
 
+from datetime import timedelta
 from itertools import combinations
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from catchments.periods import Period
 from orchestrator.settings import Count, Days, Rate, Section, Seed, Several, Share, Study, Training
 
 if TYPE_CHECKING:
@@ -58,6 +60,24 @@ class Periods(Section):
                     )
         return self
 
+    def lasting(self, name: str, days: int) -> Period:
+        """That period with its start moved, so that it has `days` days."""
+        end = getattr(self, name).end
+        return Period(end - timedelta(days - 1), end)
+
+
+RecordDays = Annotated[int, Field(ge=2, le=73_000)]
+
+
+class Sweeps(Section):
+    """Each value repeats every experiment with that one thing changed."""
+
+    target_days: Several[RecordDays] | None = None
+    source_days: Several[RecordDays] | None = None
+    target_missing: Several[Share] | None = None  # share of the fine-tuning days
+    source_missing: Several[Share] | None = None  # share of the training days
+    seed: Seed = 0  # of the days that go missing
+
 
 class FineTuning(Training):
     learning_rates: Several[Rate] | None = None
@@ -69,16 +89,22 @@ class Rankings(Section):
     flow_radius: Annotated[int, Field(ge=0)]
     flow_scaling: Literal["series", "pooled"]
     clusters: dict[str, Several[str]] | Count | Literal["auto"] = "auto"
-    seed: Seed = 0  # of the random ranking and of k-means
+    seed: Seed = 0  # of the random ranking, of k-means and of the composite rankings' weights
 
 
 def _all_as_none(value: Any) -> Any:
     return None if value == "all" else value
 
 
+def _auto_as_none(value: Any) -> Any:
+    return None if value == "auto" else value
+
+
 class TransferStudy(Study):
     targets: Annotated[Sample | Several[str] | None, BeforeValidator(_all_as_none)]  # None is all
     sources: Annotated[Several[str] | None, BeforeValidator(_all_as_none)]
+    hold_out_groups: Annotated[Count | None, BeforeValidator(_auto_as_none)] = None
+    sweeps: Sweeps = Sweeps()
     scaling: Literal["pool", "sources"] | None = None
     periods: Periods
     pre_training: Training = Training()
@@ -110,6 +136,22 @@ class TransferStudy(Study):
             raise ValueError(
                 "fine_tuning.learning_rates: give one, as the target has no validation period to choose on."
             )
+        return self
+
+    @model_validator(mode="after")
+    def _swept_records_stay_apart(self) -> Self:
+        periods = self.periods
+        for sweep, name, validation in (
+            ("target_days", "fine_tuning", periods.target_validation),
+            ("source_days", "training", periods.validation),
+        ):
+            for days in getattr(self.sweeps, sweep) or ():
+                record = periods.lasting(name, days)
+                if record.overlaps(periods.test) or (validation and record.overlaps(validation)):
+                    raise ValueError(
+                        f"sweeps.{sweep}: {days} days make the {name} period {record}, which overlaps the validation "
+                        "or test period."
+                    )
         return self
 
     def design(self, store: "Store") -> "Design":
