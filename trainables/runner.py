@@ -50,13 +50,13 @@ def run(trainer: Trainer, jobs: Sequence[Job]) -> Iterator[list[Outcome]]:
     if pruned := [Job(parent) for key, parent in parents.items() if trainer.cache.read("weights", key) is None]:
         yield from run(trainer, pruned)
     if trainer.resident.device.type == "cuda":
-        yield from _Overlap(trainer, jobs).outcomes()
+        yield from Overlap(trainer, jobs).outcomes()
     else:
         for job in jobs:
             yield from filter(None, trainer.train([job]))
 
 
-def _bytes(pack: Sequence[Job]) -> int:
+def pack_bytes(pack: Sequence[Job]) -> int:
     fit = pack[0].fit
     return len(pack) * step_bytes(fit, models.build(fit.model, fit.hidden_size, fit.task.scaler))
 
@@ -68,7 +68,7 @@ def packs(jobs: Sequence[Job], most_bytes: float) -> list[Sequence[Job]]:
         shapes[job.fit.shape].append(job)
     result: list[Sequence[Job]] = []
     for alike in shapes.values():
-        count = -(-len(alike) // max(1, int(most_bytes // _bytes(alike[:1]))))
+        count = -(-len(alike) // max(1, int(most_bytes // pack_bytes(alike[:1]))))
         result += [alike[part * len(alike) // count : (part + 1) * len(alike) // count] for part in range(count)]
 
     def duration(pack: Sequence[Job]) -> int:
@@ -89,7 +89,9 @@ class _Lane:
     seconds: float = 0  # its share of the wall clock
 
 
-class _Overlap:
+class Overlap:
+    """Trains as many packs at once as the card's memory holds. Running out of it halves a pack."""
+
     def __init__(self, trainer: Trainer, jobs: Sequence[Job]) -> None:
         fused = recurrence.is_fused(trainer.resident.device)
         torch.cuda.synchronize()
@@ -117,7 +119,7 @@ class _Overlap:
     def _admit(self) -> list[_Lane]:
         for lane in self.lanes:
             if self.waiting and not lane.jobs:
-                used, needed = sum(other.needed_bytes for other in self.lanes), _bytes(self.waiting[0])
+                used, needed = sum(other.needed_bytes for other in self.lanes), pack_bytes(self.waiting[0])
                 if used and used + needed > self.room:
                     break
                 lane.jobs, lane.needed_bytes = self.waiting.popleft(), needed
@@ -125,16 +127,18 @@ class _Overlap:
         return [lane for lane in self.lanes if lane.jobs]
 
     def _advance(self, lane: _Lane, alone: bool) -> list[Outcome]:
+        failed = []
         try:
             with torch.cuda.stream(lane.stream):
                 return next(lane.progress)
         except StopIteration:
             pass
         except torch.OutOfMemoryError:
-            if alone and len(lane.jobs) == 1:
-                raise
-            self.room = min(self.room, sum(other.needed_bytes for other in self.lanes)) / 2
             left = [job for job in lane.jobs if job.fit.key not in self.finished]
-            self.waiting.extendleft(packs(left, lane.needed_bytes / 2))
+            if alone and len(lane.jobs) == 1:  # not stored, so that a larger card may try it
+                failed = [Outcome(job.fit.key, error="out of GPU memory; try a smaller batch") for job in left]
+            else:
+                self.room = min(self.room, sum(other.needed_bytes for other in self.lanes)) / 2
+                self.waiting.extendleft(packs(left, lane.needed_bytes / 2))
         lane.jobs, lane.needed_bytes = (), 0
-        return []
+        return failed
