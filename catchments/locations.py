@@ -1,6 +1,7 @@
 """Files and folders on a local disk, a network disk or in a bucket, through pyarrow's file systems."""
 
 import os
+import time
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from pyarrow import fs
 
 from catchments.errors import InputError
 
+_DRAFT = ".writing-"
+_ABANDONED_SECONDS = 60  # no write takes this long
+
 
 @cache
 def _file_system(root: str) -> tuple[fs.FileSystem, str]:
@@ -20,7 +24,8 @@ def _file_system(root: str) -> tuple[fs.FileSystem, str]:
     try:
         return fs.FileSystem.from_uri(root)
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot open {root}: {error}") from None
+        shown = str(Location(root))
+        raise InputError(f"Cannot open {shown}: {str(error).replace(root, shown)}") from None
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Location:
     def names(self) -> list[str]:
         """What this folder holds, less unfinished writes; nothing if the folder is absent."""
         found = self.file_system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
-        return sorted(entry.base_name for entry in found if not entry.base_name.startswith(".writing-"))
+        return sorted(entry.base_name for entry in found if not entry.base_name.startswith(_DRAFT))
 
     def read(self) -> bytes:
         with self.file_system.open_input_stream(self.path, compression=None) as stream:
@@ -79,12 +84,22 @@ class Location:
             return
         path = Path(self.path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".writing-{uuid.uuid4().hex}")
+        draft = path.with_name(f"{_DRAFT}{uuid.uuid4().hex}")
         try:
             draft.write_bytes(content)
             draft.replace(path)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(self)) from None  # not the draft's name, or none at all
         finally:
-            draft.unlink(missing_ok=True)
+            with suppress(OSError):
+                draft.unlink()
+
+    def remove_drafts(self) -> None:
+        """Delete the unfinished writes that killed processes left in this folder and below."""
+        for draft in Path(self.path).rglob(f"{_DRAFT}*") if self.is_local else ():
+            with suppress(OSError):
+                if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:
+                    draft.unlink()
 
     def remove(self) -> None:
         """Delete this file, if it is there."""

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import secrets
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,10 +15,12 @@ from unittest.mock import patch
 
 from catchments.errors import InputError
 from catchments.locations import Location
+from orchestrator.interrupts import sigterm_restored
 from orchestrator.progress import say
 from trainables.cost import Device
 
 PACKAGES = ("orchestrator", "trainables", "selection", "catchments")
+UNITS: dict[Device, str] = {"gpu": "GPU", "cpu": "CPU core"}
 LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: no probe for an outward address, listeners on loopback
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -52,12 +56,13 @@ class Cluster:
 
         return [node for node in ray.nodes() if node["Alive"]]
 
-    def hardware(self) -> list[dict[str, float]]:
+    def hardware(self) -> dict[str, dict[str, float]]:
+        """By the id of the node."""
         shown = ("CPU", "GPU", "memory", "accelerator_type")
-        return [
-            {name: amount for name, amount in node["Resources"].items() if name.startswith(shown)}
+        return {
+            node["NodeID"]: {name: amount for name, amount in node["Resources"].items() if name.startswith(shown)}
             for node in self.nodes()
-        ]
+        }
 
     def require_shared(self, marker: Location) -> None:
         import ray
@@ -84,11 +89,27 @@ def unshared(marker: Location) -> str | None:
     )
 
 
-def _can_add_gpus() -> bool:
+def _in_job() -> bool:
+    return "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+
+
+def require_lasting(folder: Location) -> None:
+    """A job runs in a copy of its working directory, which Ray deletes."""
+    if _in_job() and folder.is_local and "/runtime_resources/working_dir_files/" in os.path.abspath(folder.path):
+        raise InputError(
+            f"{folder} is in the job's temporary copy of its folder, which Ray deletes. "
+            "Give a bucket (s3://...) or an absolute path."
+        )
+
+
+def _obtainable() -> set[str]:
+    """The kinds of resource that the cluster has, or that its autoscaler says it can add."""
+    import ray
     from ray._private.state import state
 
     config = state.get_cluster_config()
-    return bool(config) and any(group.resources.get("GPU") and group.max_count for group in config.node_group_configs)
+    groups = [group.resources for group in config.node_group_configs if group.max_count] if config else []
+    return {name for resources in (ray.cluster_resources(), *groups) for name in resources if resources[name]}
 
 
 def _choose(asked: str, is_private: bool) -> Device:
@@ -105,58 +126,71 @@ def _choose(asked: str, is_private: bool) -> Device:
         return "gpu" if usable and asked != "cpu" else "cpu"
     if asked == "cpu":
         return "cpu"
-    if asked == "gpu" or resources.get("GPU") or not resources.get("CPU") or _can_add_gpus():
+    if asked == "gpu" or "GPU" in (kinds := _obtainable()) or "CPU" not in kinds:
         return "gpu"
     say("The cluster has no GPU and declares none that it could add, so CPUs train. To wait for GPUs: --device gpu.")
     return "cpu"
 
 
-def _start_private(stack: ExitStack, data_bytes: int, workers: int | None) -> None:
-    stack.enter_context(patch.dict(os.environ, LOOPBACK_ONLY))
+def _init(stack: ExitStack, **options: Any) -> None:
     import ray
+    from ray._raylet import AuthenticationTokenLoader
 
-    # The first setting is read when Ray is imported, which the caller may have done already. And no setting keeps
-    # the API server from asking three clouds' metadata addresses where it runs, so that server is never started.
-    stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-    stack.enter_context(patch("ray._private.services.start_api_server", return_value=(None, None)))
-    # Not under TMPDIR, which can be too long a path for Ray's sockets.
-    folder = tempfile.TemporaryDirectory(
-        prefix="fk", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
-    )
-    ray.init(
-        address="local",
-        num_cpus=workers,
-        include_dashboard=False,
-        object_store_memory=int(1.2 * data_bytes) + 2**28,
-        log_to_driver=False,
-        logging_level=logging.ERROR,
-        _temp_dir=stack.enter_context(folder),
-    )
+    AuthenticationTokenLoader.instance().reset_cache()  # it may hold the token of an earlier run's private cluster
+    stack.callback(ray.shutdown)
+    with sigterm_restored():
+        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
 
 
-def _join() -> None:
-    import ray
+@contextmanager
+def private_ray(data_bytes: int = 0, cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
+    """A Ray of this process's own. Without counts, it finds the machine's cores and GPUs."""
+    with ExitStack() as stack:
+        # With a token of its own, Ray neither writes one into the home folder nor announces that it did.
+        stack.enter_context(patch.dict(os.environ, ALWAYS | LOOPBACK_ONLY, RAY_AUTH_TOKEN=secrets.token_hex(32)))
+        # The first setting is read when Ray is imported, which the caller may have done already. And no setting keeps
+        # the API server from asking three clouds' metadata addresses where it runs, so that server is never started.
+        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
+        stack.enter_context(patch("ray._private.services.start_api_server", return_value=(None, None)))
+        # Not under TMPDIR, which can be too long a path for Ray's sockets.
+        folder = tempfile.TemporaryDirectory(
+            prefix="fk", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
+        )
+        _init(
+            stack,
+            address="local",
+            num_cpus=cpus,
+            num_gpus=gpus,
+            include_dashboard=False,
+            object_store_memory=int(1.2 * data_bytes) + 2**28,
+            _temp_dir=stack.enter_context(folder),
+        )
+        yield
 
+
+def _join(stack: ExitStack, address: str) -> None:
+    if "://" in address:
+        raise InputError(
+            f"RAY_ADDRESS is {address}, which a run cannot join directly. Send the run there with `ray job submit`, "
+            "or unset RAY_ADDRESS to train on this machine."
+        )
     # A job brings its own code. Any other driver sends this flowkin along, so that all nodes run the same one.
     root = Path(__file__).parent.parent
-    in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-    environment = None if in_job else {"py_modules": [str(root / package) for package in PACKAGES]}
     try:
-        ray.init(runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR)
-    except ConnectionError as error:
-        raise InputError(f"Cannot join the Ray cluster at {os.environ['RAY_ADDRESS']}: {error}") from None
+        _init(stack, runtime_env=None if _in_job() else {"py_modules": [str(root / name) for name in PACKAGES]})
+    except (ConnectionError, RuntimeError, ValueError) as error:
+        raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 
 @contextmanager
 def connect(device: str, data_bytes: int, workers: int | None = None) -> Iterator[Cluster]:
     """The cluster that this process is already part of, the one at RAY_ADDRESS, or a new private one."""
-    import sys
-
     with ExitStack() as stack:
         stack.enter_context(patch.dict(os.environ, ALWAYS))
         joined = "ray" in sys.modules and sys.modules["ray"].is_initialized()
-        is_private = not joined and os.environ.get("RAY_ADDRESS", "local") in ("", "local")
-        if not joined:
-            _start_private(stack, data_bytes, workers) if is_private else _join()
-            stack.callback(sys.modules["ray"].shutdown)
+        address = os.environ.get("RAY_ADDRESS") or "local"
+        if is_private := not joined and address == "local":
+            stack.enter_context(private_ray(data_bytes, workers))
+        elif not joined:
+            _join(stack, address)
         yield Cluster(_choose(device, is_private), is_private, workers)

@@ -1,15 +1,17 @@
 """Training whatever a graph still lacks."""
 
+import hashlib
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from math import inf
 from typing import Any, Literal
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError
+from catchments.locations import Location
 from orchestrator.cluster import connect
 from orchestrator.design import Case
 from orchestrator.graph import Graph, Node
@@ -28,6 +30,8 @@ class Compute:
             raise InputError(f'The device is "auto", "cpu" or "gpu", not "{self.device}".')
         if self.workers is not None and self.workers < 1:
             raise InputError(f"A run needs at least one worker, not {self.workers}.")
+        if not self.checkpoint_seconds >= 0:
+            raise InputError(f"The seconds between checkpoints are 0 or more, not {self.checkpoint_seconds}.")
 
 
 @contextmanager
@@ -37,29 +41,45 @@ def pruning_graph(cases: list[Case], cache: Cache) -> Iterator[Graph]:
         yield Graph(cases, cache, lambda losers: background.map(cache.prune, losers))
 
 
+@contextmanager
+def _marked(cache: Cache, out: Location | None) -> Iterator[Location]:
+    """A file by which workers can tell that they share the cache. A killed run's goes when `out` is resumed."""
+    prefix = f".run-{hashlib.sha256(str(out).encode()).hexdigest()[:12]}-"
+    for name in cache.folder.names():
+        if out and name.startswith(prefix):
+            (cache.folder / name).remove()
+    marker = cache.folder / f"{prefix}{uuid.uuid4().hex}"
+    marker.write(b"")
+    try:
+        yield marker
+    finally:
+        with suppress(OSError):  # it must not hide the error that is on its way
+            marker.remove()
+
+
 def execute(
     graph: Graph, dataset: Dataset, cache: Cache, compute: Compute, watch: Callable[[list[Node]], None],
-    record: dict[str, Any],
+    record: dict[str, Any], out: Location | None = None,
 ) -> None:  # fmt: skip
-    """On Ray Tune, which does not start if nothing is left to train. The hardware goes into `record`."""
+    """On Ray Tune, which does not start if nothing is left to train. Each node's hardware goes into `record`."""
     if graph.is_finished:
         return
     data_bytes = sum(values.nbytes for values in (dataset.forcing, dataset.flow, dataset.unbroken))
-    with connect(compute.device, data_bytes, compute.workers) as cluster:
+    with _marked(cache, out) as marker, connect(compute.device, data_bytes, compute.workers) as cluster:
         import ray
 
         from orchestrator import trial, tuning
 
-        marker = cache.folder / f".run-{uuid.uuid4().hex}"
-        marker.write(b"")
-        try:
-            cluster.require_shared(marker)
-            record["hardware"] = cluster.hardware()
-            place = trial.Workplace(ray.put(dataset), cache, marker, cluster.device, compute.checkpoint_seconds)
-            tuning.run(graph, cluster, place, watch)
-            record["hardware"] = max(record["hardware"], cluster.hardware(), key=len)
-        finally:
-            marker.remove()
+        def watch_nodes_too(ended: list[Node]) -> None:
+            if not ended:  # about once a second
+                hardware.update(cluster.hardware())
+                record["hardware"] = list(hardware.values())
+            watch(ended)
+
+        hardware: dict[str, dict[str, float]] = {}
+        cluster.require_shared(marker)
+        place = trial.Workplace(ray.put(dataset), cache, marker, cluster.device, compute.checkpoint_seconds)
+        tuning.run(graph, cluster, place, watch_nodes_too)
 
 
 def execute_here(

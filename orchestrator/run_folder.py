@@ -1,6 +1,7 @@
 """A run's folder: `run.json`, which says what runs there and how far it is, and the lock against a second run."""
 
 import json
+import os
 import platform
 import threading
 import time
@@ -15,7 +16,7 @@ from catchments.errors import InputError, listing
 from catchments.locations import Location
 from orchestrator.progress import duration
 
-FILE = "run.json"
+FILE, LOCK = "run.json", ".lock"
 FORMAT, VERSION = "flowkin-run", 1
 HEARTBEAT = 3  # seconds between writes of run.json
 SILENCE = 15  # seconds without one after which a run counts as stopped
@@ -85,10 +86,12 @@ def versions() -> dict[str, str]:
     return found
 
 
-def _refuse_foreign_files(out: Location) -> None:
+def refuse_foreign_files(out: Location) -> None:
+    if out.is_local and os.path.isfile(out.path):
+        raise InputError(f"{out} is a file, and a run writes a folder. Choose another --out.")
     names = set(out.names())
     ours = [name for name in sorted(names) if name.endswith(".parquet") or name in (FILE, "predictions", "report.html")]
-    if ours and _record(out) is None and not (out / "cache" / "outcomes").exists():
+    if ours and LOCK not in names and _record(out) is None and not (out / "cache" / "outcomes").exists():
         raise InputError(f"{out} is not a run's folder, and a run might overwrite its {listing(ours)}. Choose another.")
 
 
@@ -119,13 +122,12 @@ def claim(out: Location, record: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 write()
 
     with ExitStack() as stack:
-        _refuse_foreign_files(out)
         if out.is_local:
             try:
-                stack.enter_context(FileLock((out / ".lock").path, blocking=False))
+                stack.enter_context(FileLock((out / LOCK).path, blocking=False))
             except Timeout:
                 raise busy from None
-            _record(out)
+            _record(out)  # refuses a newer format
             write()
         else:
             _wait_for_silence(out, busy)

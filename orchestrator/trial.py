@@ -1,6 +1,7 @@
 """What a Tune trial does on its worker. Actors are reused, so the data reach the device once for each."""
 
 import errno
+import os
 import pickle
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import ray
 from ray import tune
 
+from catchments.errors import InputError
 from catchments.locations import Location
 from orchestrator.cluster import unshared
 from trainables.cache import Cache
@@ -45,7 +47,7 @@ def _trainer(place: Workplace) -> "Trainer":
 
 def train(config: dict[str, Any], place: Workplace) -> None:
     """Reports "outcomes" as they are stored; "fatal" ends the run, and "error" is a reason to retry the trial."""
-    if problem := unshared(place.marker):
+    if place.marker not in _trainers and (problem := unshared(place.marker)):
         tune.report({"fatal": problem})
         return
     from trainables.runner import run
@@ -57,9 +59,11 @@ def train(config: dict[str, Any], place: Workplace) -> None:
             tune.report({"outcomes": [asdict(outcome) for outcome in stored if outcome]})
         for outcomes in run(_trainer(place), [job for job, outcome in zip(jobs, stored) if not outcome]):
             tune.report({"outcomes": [asdict(outcome) for outcome in outcomes]})
-    except OSError as error:
-        tune.report({"fatal" if error.errno in FATAL else "error": f"Cannot write to {place.cache.folder}: {error}."})
-        raise
+    except InputError as error:
+        tune.report({"fatal": str(error)})
     except Exception as error:
-        tune.report({"error": f"{type(error).__name__}: {error}"})
-        raise
+        if isinstance(error, OSError) and error.errno in FATAL:
+            tune.report({"fatal": f"Cannot write to {place.cache.folder}: {os.strerror(error.errno)}."})
+        else:
+            tune.report({"error": f"{type(error).__name__}: {error}".rstrip(".")})
+        raise  # which ends this worker: after an error in CUDA, a process cannot use its GPU again

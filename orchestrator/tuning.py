@@ -4,7 +4,10 @@ import logging
 import pickle
 import tempfile
 import time
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from ray import tune
@@ -12,71 +15,108 @@ from ray.tune.search import Searcher
 
 from catchments.errors import InputError
 from orchestrator import trial
-from orchestrator.cluster import Cluster
+from orchestrator.cluster import UNITS, Cluster
+from orchestrator.controller import warm_workers
 from orchestrator.graph import Graph, Node
-from orchestrator.progress import say
+from orchestrator.progress import RESUMES, say
 from trainables import cost
-from trainables.fits import Outcome
+from trainables.fits import Job, Outcome
 
 # A GPU needs thousands of fits at once to be busy. On a core, more than one only saves Tune's overhead.
 TRIAL_SECONDS = {"gpu": 90, "cpu": 2}
-RETRIES = 5
+RETRIES = 5  # of a fit that fails alone
+HOPELESS = 12  # failures in a row, beyond one for each worker, that end the run
+
+
+@dataclass
+class _Pack:
+    jobs: list[Job]
+    retries: int = RETRIES
+    error: str = "its worker was lost"  # unless the worker lives to say otherwise
 
 
 class PackSearcher(Searcher):
-    """Hands out ready fits, shared evenly between the free workers."""
+    """Hands out ready fits, shared evenly between the free workers.
+
+    A failed pack is handed out again in halves, so that a fit that crashes its worker ends up failing alone.
+    """
 
     def __init__(self, graph: Graph, cluster: Cluster, watch: Callable[[list[Node]], None]) -> None:
         super().__init__()
         self.graph, self.cluster, self.watch = graph, cluster, watch
-        self.fatal: str | None = None
-        self._running: dict[str, list[str]] = {}
-        self._errors: dict[str, str] = {}
-        self._slots, self._counted = -1, 0.0
+        self.fatal: Exception | None = None
+        self._running: dict[str, _Pack] = {}
+        self._again: deque[_Pack] = deque()
+        self._slots, self._most_slots, self._counted = -1, 0, 0.0
+        self._failures = 0  # since a fit last ended
 
     def _count_slots(self) -> int:
         if time.monotonic() - self._counted > 1:
             slots, self._counted = self.cluster.slots(), time.monotonic()
             if slots != self._slots:
-                unit = "GPU" if self.cluster.device == "gpu" else "CPU core"
-                say(
-                    f"Training on {slots} {unit}{'s' * (slots > 1)}."
-                    if slots
-                    else f"Waiting for the cluster to add a {unit}."
-                )
-            self._slots = slots
+                unit = UNITS[self.cluster.device]
+                waiting = f"Waiting for the cluster to add a {unit}."
+                say(f"Training on {slots} {unit}{'s' * (slots > 1)}." if slots else waiting)
+            self._slots, self._most_slots = slots, max(slots, self._most_slots)
             self.watch([])
         return self._slots
 
-    def suggest(self, trial_id: str) -> Any:
-        if self.graph.is_finished:
-            return Searcher.FINISHED
-        slots = max(self._count_slots(), 1)
-        free = slots - len(self._running)
-        # Trials beyond the slots stay pending, which is how an autoscaler learns that more nodes are wanted.
-        spare = 0 if self.cluster.is_private or self.cluster.most_workers else max(2, slots // 4)
+    def _next_pack(self) -> _Pack | None:
+        slots, out = max(self._count_slots(), 1), len(self._running)
         largest = TRIAL_SECONDS[self.cluster.device] / cost.SECONDS[self.cluster.device]
-        if not self.graph.has_ready or free <= (-spare if self.graph.ready_work > largest else 0):
+        # Trials beyond the slots stay pending, which is how an autoscaler learns that more nodes are wanted.
+        spare = max(4, slots // 2) if self.graph.ready_work > largest and not self.cluster.is_private else 0
+        if out >= min(slots + spare, self.cluster.most_workers or slots + spare):
             return None
-        jobs = self.graph.take(min(largest, self.graph.ready_work / max(free, 1)))
-        self._running[trial_id] = [job.fit.key for job in jobs]
-        return {"jobs": pickle.dumps(jobs)}  # as bytes, or Tune would copy and flatten every fit
+        if self._again:
+            return self._again.popleft()
+        jobs = self.graph.take(min(largest, self.graph.ready_work / max(slots - out, 1)))
+        return _Pack(jobs) if jobs else None
+
+    def suggest(self, trial_id: str) -> Any:
+        if self.graph.is_finished or self.fatal:
+            return Searcher.FINISHED
+        if (pack := self._next_pack()) is None:
+            return None
+        self._running[trial_id] = pack
+        return {"jobs": pickle.dumps(pack.jobs)}  # as bytes, or Tune would copy and flatten every fit
+
+    @contextmanager
+    def _errors_end_the_run(self) -> Iterator[None]:
+        """Tune would wrap them in a traceback of its own."""
+        try:
+            yield
+        except (InputError, OSError) as error:
+            self.fatal = self.fatal or error
 
     def _finish(self, outcomes: list[Outcome]) -> None:
-        self.watch([node for outcome in outcomes if (node := self.graph.finish(outcome))])
+        with self._errors_end_the_run():
+            self.watch([node for outcome in outcomes if (node := self.graph.finish(outcome))])
 
     def on_trial_result(self, trial_id: str, result: dict[str, Any]) -> None:
-        self.fatal = self.fatal or result.get("fatal")
+        if "fatal" in result:
+            self.fatal = self.fatal or InputError(f"{result['fatal']} {RESUMES}")
         if "error" in result:
-            self._errors[trial_id] = result["error"]
-            say(f"A trial failed, and is tried up to {RETRIES} times more: {result['error']}")
-        self._finish([Outcome(**outcome) for outcome in result.get("outcomes", ())])
+            self._running[trial_id].error = result["error"]
+        if outcomes := result.get("outcomes"):
+            self._failures = 0
+            self._finish([Outcome(**outcome) for outcome in outcomes])
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
-        keys, reason = self._running.pop(trial_id, []), self._errors.pop(trial_id, "its worker was lost")
-        if not self.fatal:
-            # These failures are not stored, so the next run tries them again.
-            self._finish([Outcome(key, error=reason) for key in keys if not self.graph.nodes[key].outcome])
+        pack = self._running.pop(trial_id, _Pack([]))
+        left = [job for job in pack.jobs if not self.graph.nodes[job.fit.key].outcome]
+        if self.fatal or not left:
+            return
+        self._failures += 1
+        if self._failures > HOPELESS + self._most_slots:
+            self.fatal = InputError(f"{self._failures} trials failed in a row. The last: {pack.error}. {RESUMES}")
+        elif len(left) == 1 and not pack.retries:
+            # This failure is not stored, so the next run tries the fit again.
+            self._finish([Outcome(left[0].fit.key, error=pack.error)])
+        else:
+            say(f"A trial failed, and its unfinished fits ({len(left):,}) are tried again: {pack.error}.")
+            halves = left[: len(left) // 2], left[len(left) // 2 :]
+            self._again += [_Pack(half, pack.retries - (len(left) == 1)) for half in halves if half]
 
     def save(self, checkpoint_path: str) -> None:
         """Nothing: the cache is the record."""
@@ -112,19 +152,13 @@ def run(
     def pack(config: dict[str, Any]) -> None:
         train(config, place)
 
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, warm_workers():
         tune.Tuner(
             tune.with_resources(pack, resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher, num_samples=-1, reuse_actors=True, trial_dirname_creator=lambda t: t.trial_id
             ),
-            run_config=tune.RunConfig(
-                name="flowkin",
-                storage_path=folder,
-                verbose=0,
-                stop=_Fatal(searcher),
-                failure_config=tune.FailureConfig(max_failures=RETRIES),
-            ),
+            run_config=tune.RunConfig(name="flowkin", storage_path=folder, verbose=0, stop=_Fatal(searcher)),
         ).fit()
     if searcher.fatal:
-        raise InputError(f"{searcher.fatal} Finished fits are kept, and the same command resumes.")
+        raise searcher.fatal

@@ -1,10 +1,11 @@
 """Finished fits, stored under their keys. Each file is written atomically, and a damaged one counts as absent."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import asdict, dataclass
-from typing import Literal
+from typing import Literal, TypeVar
 
 import numpy as np
 import safetensors.numpy
@@ -15,6 +16,8 @@ from trainables.fits import Fit, Outcome
 
 Arrays = dict[str, np.ndarray]
 Kind = Literal["weights", "checkpoints", "predictions"]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -54,20 +57,30 @@ class Cache:
     def drop_checkpoint(self, fit: Fit) -> None:
         self._file("checkpoints", fit.whole.key).remove()
 
+    def _outcome_files(self, key: str) -> list[Location]:
+        """A disk that loses power can cut a file short, so there an outcome has a spare. A bucket never does."""
+        return [self.folder / "outcomes" / f"{key}.{end}" for end in ("json", "spare")[: 1 + self.folder.is_local]]
+
     def finish(self, outcome: Outcome) -> None:
         """Written last: a fit is finished when its outcome is stored."""
-        (self.folder / "outcomes" / f"{outcome.key}.json").write(json.dumps(asdict(outcome)).encode())
+        content = json.dumps(asdict(outcome)).encode()
+        for file in self._outcome_files(outcome.key):
+            file.write(content)
 
     def outcome(self, fit: Fit) -> Outcome | None:
-        try:
-            outcome = Outcome(**json.loads((self.folder / "outcomes" / f"{fit.key}.json").read()))
-        except (FileNotFoundError, ValueError):
-            return None
-        predicts = fit.task.predictions and fit.until is None and not outcome.error
-        return None if predicts and self.read("predictions", fit.key) is None else outcome
+        for file in self._outcome_files(fit.key):
+            with suppress(FileNotFoundError, ValueError, TypeError):
+                outcome = Outcome(**json.loads(file.read()))
+                predicts = fit.task.predictions and fit.until is None and not outcome.error
+                return None if predicts and self.read("predictions", fit.key) is None else outcome
+        return None
 
     def outcomes(self, fits: Iterable[Fit]) -> list[Outcome | None]:
+        return self.each(self.outcome, fits)
+
+    def each(self, request: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """Independent reads or writes of this cache."""
         if self.folder.is_local:
-            return [self.outcome(fit) for fit in fits]
+            return [request(item) for item in items]
         with ThreadPoolExecutor(32) as pool:  # a bucket answers slowly, but many at once
-            return list(pool.map(self.outcome, fits))
+            return list(pool.map(request, items))
