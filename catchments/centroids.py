@@ -4,7 +4,7 @@ import pandas as pd
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from catchments.tables import read_table
+from catchments.table_files import read_table
 
 _SPELLINGS = {
     "centroid_lat": ("centroid_lat", "lat", "latitude"),

@@ -1,6 +1,39 @@
 """Dates as people and spreadsheets write them."""
 
+from datetime import date
+
 import numpy as np
+import pandas as pd
+
+ORDERS = ("dmy", "mdy", "ymd")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SPREADSHEET_EPOCH = np.datetime64("1899-12-30")
+
+
+def readings(text: pd.Series, order: str | None = None) -> list[np.ndarray]:
+    """The dates that a column may mean, in each possible order of their parts; NaT for a cell that is no date."""
+    text = text.str.lower().str.replace(r"[t\s,]+\d{1,2}:\d{2}.*$", "", regex=True)
+    if text.str.fullmatch(r"\d{5}([.,]\d*)?").all():
+        return [_SPREADSHEET_EPOCH + text.str[:5].to_numpy(dtype=np.int64)]
+    text = text.str.replace(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", regex=True)
+    text = text.str.replace(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+", "", regex=True)
+    text = text.str.replace(r"(\d)(st|nd|rd|th)\b", r"\1", regex=True)
+    split = text.str.extract(r"^(\d+|[a-z]+)\W*?(\b\d+|[a-z]+)\W*?(\b\d+|(?<=[a-z])\d+)\.?$").fillna("")
+    parts = [split[column] for column in split]
+    # A four-digit year at the front has one meaning, whatever the other cells do. Workbooks mix the two kinds.
+    year_first, plain = parts[0].str.fullmatch(r"\d{4}").to_numpy(dtype=bool), _calendar(*parts)
+    if year_first.all():
+        return [plain]
+    orders = [order] if order else ORDERS[:2]
+    return [np.where(year_first, plain, _calendar(*(parts[each.index(part)] for part in "ymd"))) for each in orders]
+
+
+def _calendar(year: pd.Series, month: pd.Series, day: pd.Series) -> np.ndarray:
+    years, months, days = (pd.to_numeric(part, errors="coerce").astype(float) for part in (year, month, day))
+    months = months.fillna(month.str[:3].map({name: number for number, name in enumerate(_MONTHS, 1)}).astype(float))
+    # A record lies in the past, which settles the century of a two-digit year.
+    years = years.mask(year.str.len() == 2, years + np.where(years + 2000 > date.today().year, 1900, 2000))
+    return calendar_days(years.to_numpy(), months.to_numpy(), days.to_numpy())
 
 
 def calendar_days(years: np.ndarray, months: np.ndarray, days: np.ndarray) -> np.ndarray:

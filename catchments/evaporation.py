@@ -11,7 +11,8 @@ from catchments.locations import Location
 from catchments.metrics import correlation
 from catchments.pet import day_of_year
 from catchments.records import without_sentinels
-from catchments.tables import distinct_days, read_table
+from catchments.table_files import read_table
+from catchments.tables import distinct_days
 
 _MOST_MM = 120  # in 8 days; no catchment evaporates 15 mm a day
 # MOD16A2's codes for water, ice, cities and so on, as stored and once scaled to mm.

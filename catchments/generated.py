@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
+from catchments.climate import camels_climate
 from catchments.errors import InputError
 from catchments.locations import Location
 from catchments.periods import Period
@@ -40,7 +41,8 @@ def generate(
             series = _weather(block, summer, storms, warmth, random)
             series["flow"] = _gauged(_flow(block, **series), random)
             series = {name: values[_SPIN_UP:] for name, values in series.items()}
-            climates.append(_climate(series, summer[_SPIN_UP:]).set_axis(block.index))
+            forcing = (series[name] for name in ("precipitation", "pet", "temperature"))
+            climates.append(pd.DataFrame(camels_climate(period.dates(), *forcing), index=block.index))
             by_gauge = {name: np.array(values.T, dtype=np.float32, order="C") for name, values in series.items()}
             for row, gauge in enumerate(block.index):
                 writer.add(gauge, Record(period, {name: values[row] for name, values in by_gauge.items()}))
@@ -141,22 +143,3 @@ def _gauged(flow: np.ndarray, random: np.random.Generator) -> np.ndarray:
         start = random.integers(_SPIN_UP, days)
         measured[start : start + random.integers(2, 15), gauge] = np.nan
     return measured
-
-
-def _climate(series: dict[str, np.ndarray], summer: np.ndarray) -> pd.DataFrame:
-    """The climate attributes as CAMELS defines them (Addor et al. 2017, doi:10.5194/hess-21-5293-2017)."""
-    precipitation = series["precipitation"]
-    p_mean = precipitation.mean(axis=0)
-    total = np.maximum(precipitation.sum(axis=0), 1e-9)
-    columns = {
-        "p_mean": p_mean,
-        "pet_mean": series["pet"].mean(axis=0),
-        "frac_snow": (precipitation * (series["temperature"] < 0)).sum(axis=0) / total,
-        # The relative amplitude of the part of the annual cycle that is in phase with temperature.
-        "p_seasonality": 2 * (precipitation * summer).sum(axis=0) / total,
-    }
-    for name, days in (("low_prec", precipitation < 1), ("high_prec", precipitation >= 5 * p_mean)):
-        spells = days[0] + (days[1:] & ~days[:-1]).sum(axis=0)
-        columns[f"{name}_freq"] = 365.25 * days.mean(axis=0)
-        columns[f"{name}_dur"] = days.sum(axis=0) / np.maximum(spells, 1)
-    return pd.DataFrame(columns)

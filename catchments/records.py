@@ -8,12 +8,14 @@ import numpy as np
 from catchments.periods import Period
 
 _NEVER_NEGATIVE = ("flow", "observed", "precipitation")
+_NEVER_999 = ("precipitation", "pet", "temperature", "tmin", "tmax")
 
 
 def without_sentinels(variable: str, values: np.ndarray) -> np.ndarray:
     """NaN in place of the codes that agencies write for a gap. Slightly negative PET is dew, and stays."""
     too_low = values < 0 if variable in _NEVER_NEGATIVE else values <= -99
-    return np.where(too_low | (values == 9999) | (values == 99999), np.nan, values)
+    too_high = values >= 999 if variable in _NEVER_999 else (values == 9999) | (values == 99999)
+    return np.where(too_low | too_high, np.nan, values)
 
 
 @dataclass(frozen=True, eq=False)

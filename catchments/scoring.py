@@ -4,17 +4,15 @@ import os
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-from pyarrow import fs
 
-from catchments.errors import InputError, listing
+from catchments.errors import InputError
 from catchments.locations import Location
 from catchments.metrics import scores
 from catchments.periods import Period
 from catchments.records import without_sentinels
 from catchments.store import Store
-from catchments.tables import Table, column_name, distinct_days, read_table
+from catchments.table_files import read_table
+from catchments.tables import Table, distinct_days
 from catchments.trends import STATISTICS, trend_skill, trend_slopes
 
 GROUPS = ("target", "gauge_id", "experiment", "model", "seed", "period")
@@ -27,17 +25,13 @@ Where = str | os.PathLike[str] | Location
 
 
 def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.DataFrame:
-    """A row for each series in a CSV file, a Parquet file or a folder of Parquet: its labels, days and metrics.
+    """A row for each series in a table or a folder of Parquet: its labels, days and metrics.
 
     Where the file has no observed flow, or no areas for `trends`, they come from `store`. `trends` adds each series'
     slopes, and their R² over all gauges that share its other labels.
     """
     location = Location.of(file)
-    kind = location.file_system.get_file_info(location.path).type
-    if kind == fs.FileType.NotFound:
-        raise InputError(f"{location} does not exist.")
-    is_parquet = kind == fs.FileType.Directory or location.path.lower().endswith((".parquet", ".pq"))
-    table = _parquet(location) if is_parquet else read_table(location, _REQUIRED)
+    table = read_table(location, _REQUIRED, (*GROUPS, "observed", "area"))
     if not len(table.lines):
         raise InputError(f"{location} has no rows.")
     dates = table.dates("date")
@@ -127,28 +121,3 @@ def _trend_columns(slopes: list[pd.DataFrame], labels: pd.DataFrame) -> pd.DataF
 def _labels(table: Table, name: str) -> pd.Series:
     labels = table.text(name)
     return labels.astype(np.int64) if name == "seed" and labels.fillna("").str.fullmatch(r"\d{1,18}").all() else labels
-
-
-def _parquet(location: Location) -> Table:
-    """Labels become text and timestamps dates, so that the rest is as for a CSV file."""
-    from pyarrow import dataset
-
-    try:
-        files = dataset.dataset(location.path, filesystem=location.file_system, format="parquet", partitioning="hive")
-        spellings = {column_name(name): name for name in files.schema.names}
-        if missing := [name for name in _REQUIRED if name not in spellings]:
-            found = f"Its columns are {listing(spellings, 12)}" if spellings else "It holds no Parquet files"
-            raise InputError(f"{location} has no column called {listing(missing)}. {found}.")
-        names = [name for name in (*GROUPS, "date", *_FLOWS, "area") if name in spellings]
-        read = files.to_table(columns=[spellings[name] for name in names])
-        columns = {}
-        for name, column in zip(names, read.columns):
-            if name not in GROUPS and pa.types.is_floating(column.type):
-                columns[name] = column
-            elif name == "date" and pa.types.is_temporal(column.type) and not column.null_count:
-                columns[name] = pc.cast(column, pa.date32(), safe=False)
-            else:
-                columns[name] = pc.cast(column, pa.string()).fill_null("")
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"Cannot read {location} as Parquet: {error}") from None
-    return Table(str(location), pa.table(columns), np.arange(1, len(read) + 1))

@@ -8,7 +8,7 @@ from catchments.locations import Location
 from catchments.readers.download import Download
 from catchments.readers.files import by_key, files_below, side_by_side
 from catchments.records import Record
-from catchments.tables import read_table
+from catchments.table_files import read_table
 
 LAYOUT = "CAMELS-GB (CAMELS_GB_*_attributes.csv and timeseries/CAMELS_GB_hydromet_timeseries_*.csv)"
 

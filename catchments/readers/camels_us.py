@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from catchments.dates import calendar_days
 from catchments.errors import InputError, listing
@@ -15,7 +17,8 @@ from catchments.pet import hargreaves, has_daily_range
 from catchments.readers.download import Download
 from catchments.readers.files import by_key, files_below, side_by_side
 from catchments.records import Record
-from catchments.tables import distinct_days, read_table
+from catchments.table_files import read_table
+from catchments.tables import distinct_days
 from catchments.units import to_mm_per_day
 
 LAYOUT = "CAMELS-US (camels_*.txt, basin_mean_forcing/ and usgs_streamflow/)"
@@ -75,7 +78,7 @@ def read(folder: Path, forcing: str | None) -> Download | None:
 
     standard, extended = products[product]
     headers = {gauge: _Header.read(file) for gauge, file in (extended | standard).items()}
-    frames = {file: read_table(Location.of(file), ["gauge_id"]).by_gauge(labels=["huc_02"]) for file in tables.values()}
+    frames = {file: read_table(Location.of(file), ["gauge_id"]).by_gauge() for file in tables.values()}
     # Not area_gages2: only the area that turned ft³/s into mm/day turns it back.
     attributes = side_by_side(frames).assign(area=pd.Series({gauge: head.area for gauge, head in headers.items()}))
     no_pet = (
@@ -132,13 +135,18 @@ class _Header:
 def _daily(file: Path, above: int, date_columns: Sequence[int], columns: dict[str, int]) -> Record | None:
     """A table of numbers set apart by spaces and tabs, under `above` lines of header."""
     try:
-        text = file.read_text(encoding="utf-8-sig").splitlines()[above:]
-        if not any(line.strip() for line in text):
+        # Arrow is several times faster than NumPy at this, and lets other threads run.
+        text = pc.split_pattern(pa.array([file.read_bytes()], pa.string()), "\n").values[above:]
+        text = pc.ascii_trim_whitespace(text)
+        filled = pc.not_equal(text, "")
+        cells = pc.ascii_split_whitespace(text.filter(filled))
+        if not len(cells):
             return None
-        rows = np.loadtxt(text, usecols=(*date_columns, *columns.values()), ndmin=2)
-    except ValueError as error:
-        raise InputError(f"{file} is damaged or cut short: {error} Unpack it again.") from None
-    dates, lines = calendar_days(*rows[:, :3].T), above + 1 + np.arange(len(rows))
+        numbers = [pc.list_element(cells, column).cast(pa.float64()) for column in (*date_columns, *columns.values())]
+    except pa.ArrowInvalid as error:
+        raise InputError(f"{file} is damaged or cut short ({error}). Unpack it again.") from None
+    rows = np.array([column.to_numpy() for column in numbers]).T
+    dates, lines = calendar_days(*rows[:, :3].T), above + 1 + np.flatnonzero(filled.to_numpy(zero_copy_only=False))
     if np.isnat(dates).any():
         raise InputError(f"{file}, line {lines[np.isnat(dates)][0]}: there is no such date. Unpack it again.")
     days = distinct_days(str(file), dates, rows[:, 3:], lines)

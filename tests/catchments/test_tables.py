@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from catchments.tables import read_table
+from catchments.table_files import read_table
 
 CLEAN = "date,flow\n2008-09-12,1.5\n2008-09-13,\n2008-09-14,1234.25\n"
 
