@@ -14,9 +14,11 @@ from catchments.periods import Period
 from catchments.store import Store
 from orchestrator.settings import Study
 from trainables.fits import Fit, Outcome
+from trainables.models import HBV_FORCING, is_hbv
 
 MOST_VALUES = 2**31 - 2**20  # gauges × days; windows are numbered in 32 bits
 MOST_FITS = 5_000_000
+ET = "et"  # names a span that is predicted only to compare its evapotranspiration
 
 
 @dataclass(frozen=True)
@@ -59,12 +61,25 @@ class Design:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)  # written beside the results, as NAME.parquet
     notes: list[str] = field(default_factory=list)  # for the user to read before training
     slow_tables: Callable[[], dict[str, pd.DataFrame]] = dict  # more of `tables`, which a plan need not wait for
+    evaporation: pd.DataFrame | None = None  # 8-day totals to compare with: gauge_id, date, et
+
+
+def _require_forcing(study: Study, store: Store) -> None:
+    hbv = [model for model in study.trained_models if is_hbv(model)]
+    if "pet" not in store.variables and (hbv or "pet" in study.forcing):
+        raise InputError(
+            f"The store {store.location} has no pet, which cannot be computed where Tmax equals Tmin. Prepare forcing "
+            "that has both, or train only the lstm and leave pet out of `forcing`."
+        )
+    if hbv and (lacking := [name for name in HBV_FORCING if name not in study.forcing]):
+        raise InputError(f"The model {hbv[0]} needs {listing(lacking)}. Add that to the study's `forcing`.")
 
 
 def load_dataset(
     study: Study, store: Store, gauges: Sequence[str], periods: Mapping[str, Period | None], warm_up: int
 ) -> Dataset:
     """The study's inputs over its periods and the warm-up before them."""
+    _require_forcing(study, store)
     used = {name: period for name, period in periods.items() if period}
     for name, period in used.items():
         if not store.period.covers(period):

@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from catchments.metrics import METRICS, scores
+from catchments.metrics import METRICS, flv_volume, scores
 from catchments.periods import Period
-from orchestrator.design import Case, Design
+from orchestrator.design import ET, Case, Design
+from orchestrator.diagnostics import TABLES, Diagnostics
 from orchestrator.graph import Graph
 from orchestrator.settings import ENSEMBLE
 from trainables.cache import Arrays, Cache
+from trainables.models import HBV_SERIES, is_hbv, plain_name
 
 ROWS_IN_A_PART = 1_000_000
 ENSEMBLE_SEED = -1
@@ -39,13 +41,13 @@ def write_frame(file: Location, frame: pd.DataFrame) -> None:
 
 
 def _simulated(design: Design, graph: Graph, cache: Cache, case: Case) -> Iterator[Simulated]:
-    fit, dataset = graph.winners[case][0], design.dataset
+    fit, dataset, targets = graph.winners[case][0], design.dataset, set(case.targets)
     if (stored := cache.read("predictions", fit.key)) is None:
         raise InputError(f"The predictions of fit {fit.key} left {cache.folder} during the run. Run it again.")
     for number, (name, span) in enumerate(zip(case.periods, fit.task.predictions)):
         own = {key.partition(".")[2]: values for key, values in stored.items() if key.startswith(f"{number}.")}
         for row, gauge in enumerate(span.gauges):
-            if gauge in case.targets:
+            if gauge in targets:
                 labels = dict(zip(LABELS, (gauge, case.experiment, case.model, case.seed, name)))
                 observed = dataset.flow[dataset.rows([gauge])[0], dataset.days(span.period)]
                 yield Simulated(labels, span.period, observed, {key: own[key][row] for key in sorted(own)}, fit.key)
@@ -96,7 +98,12 @@ def _fits(graph: Graph) -> pd.DataFrame:
             fit = node.job.fit
             status = "failed" if outcome.error else "done" if fit.until is None else "rung"
             rows.append(
-                {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage, "model": fit.model}
+                {
+                    "key": key,
+                    "parent": fit.parent and fit.parent.key,
+                    "stage": node.stage,
+                    "model": plain_name(fit.model),
+                }
                 | {"seed": fit.seed, **fit.hyperparameters, "gauges": len(fit.task.training.gauges)}
                 | {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
                 | {
@@ -117,16 +124,21 @@ def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataF
     """Writes what is known so far, in place of what an earlier run wrote. Returns the metrics."""
     rows, written = [], Counter[str]()
     part: list[Simulated] = []
+    diagnostics, extra = Diagnostics(design), list(HBV_SERIES) if any(map(is_hbv, design.study.models)) else []
 
     def flush() -> None:
         name = f"part-{len(written):05}.parquet"
-        (out / "predictions" / name).write_table(_daily(part, []))
+        (out / "predictions" / name).write_table(_daily(part, extra))
         written[name] += 1
         part.clear()
 
     days = 0
     for result in simulations(design, graph, cache):
-        rows.append({**result.labels, **scores(result.observed, result.series["flow"]), "fit": result.fit})
+        diagnostics.add(result.labels, result.period, result.observed, result.series)
+        if result.labels["period"] == ET:
+            continue
+        flows = result.observed, result.series["flow"]
+        rows.append({**result.labels, **scores(*flows), "flv_volume": flv_volume(*flows), "fit": result.fit})
         part.append(result)
         if (days := days + result.period.days) >= ROWS_IN_A_PART:
             flush()
@@ -137,7 +149,14 @@ def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataF
         if name.startswith("part-") and name not in written:
             (out / "predictions" / name).remove()
 
-    types = {**LABELS, **dict.fromkeys(METRICS, "float64"), "fit": "str"}
+    tables = diagnostics.tables()
+    for name in TABLES:
+        if name in tables:
+            write_frame(out / f"{name}.parquet", tables[name])
+        else:
+            (out / f"{name}.parquet").remove()
+
+    types = {**LABELS, **dict.fromkeys([*METRICS, "flv_volume"], "float64"), "fit": "str"}
     metrics = pd.DataFrame(rows, columns=list(types)).astype(types)
     write_frame(out / "fits.parquet", _fits(graph))
     write_frame(out / "metrics.parquet", metrics)

@@ -126,6 +126,13 @@ class Study(Section):
     def trained_models(self) -> tuple[str, ...]:
         return tuple(model for model in self.models if model != ENSEMBLE)
 
+    @classmethod
+    def superseded(cls, given: dict[str, Any], preset: dict[str, Any]) -> None:
+        """Remove those of the preset's values that make no sense beside the given ones."""
+        named = given.get("attributes")  # not checked yet
+        if named and isinstance(named, list | tuple) and set(map(str, named)) != set(preset["attributes"]):
+            preset.get("rankings", {}).pop("clusters", None)  # the preset's clusters are of the preset's attributes
+
     @abstractmethod
     def resolved(self) -> Self:
         """With every value that was left to the recipe filled in."""

@@ -12,9 +12,11 @@ from catchments.errors import InputError, listing, suggestion
 from catchments.locations import Location
 from orchestrator.settings import Study
 from orchestrator.transfer.study import TransferStudy
+from orchestrator.ungauged.study import UngaugedStudy
 
 PRESETS: dict[str, type[Study]] = {
     "camels-gb-transfer": TransferStudy,
+    "camels-us-ungauged": UngaugedStudy,
 }
 LARGEST_FILE = 2**20
 
@@ -75,8 +77,7 @@ def load(study: StudyLike) -> Study:
     """From a YAML file, or from a mapping with the same keys."""
     given = dict(study) if isinstance(study, Mapping) else _read(Location.of(study))
     values = _parse(preset_text(given.get("preset")))
-    if set(given.get("attributes") or values["attributes"]) != set(values["attributes"]):
-        values.get("rankings", {}).pop("clusters", None)  # the preset's clusters are of the preset's attributes
+    PRESETS[values["preset"]].superseded(given, values)
     for key, value in given.items():
         merge = isinstance(value, Mapping) and isinstance(values.get(key), dict)
         values[key] = {**values[key], **value} if merge else value

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from trainables.fits import Fit
+from trainables.models import is_hbv
 
 Device = Literal["cpu", "gpu"]
 
@@ -13,4 +14,6 @@ SECONDS: dict[Device, float] = {"cpu": 4.9e-6, "gpu": 1.5e-9}
 def work(fit: Fit, head_start: int = 0) -> float:
     """In days of one window, forward and backward, at hidden size 64. It ignores early stopping."""
     days = max(fit.schedule.batch, 4) * (fit.warm_up + fit.schedule.scored_days)
-    return float((fit.rounds - head_start) * fit.steps_per_round * days * max(fit.hidden_size / 64, 0.4) ** 1.35)
+    network = max(fit.hidden_size / 64, 0.4) ** 1.35 * (2 if fit.model.endswith(":paper") else 1)  # its wide input
+    each_day = (0 if fit.model == "hbv" else network) + is_hbv(fit.model)
+    return float((fit.rounds - head_start) * fit.steps_per_round * days * each_day)

@@ -30,6 +30,8 @@ class Schedule:
     averaging: float = 0  # share of the steps that the running mean of the weights spans
     optimiser: Literal["adam", "adadelta"] = "adam"
     gradient_norm: float | None = 1
+    uniform: bool = False  # any gauge and first day are as likely as any other; else windows lie around observed days
+    prediction_warm_up: int | None = None  # days; None is as in training
 
     key = cached_property(_key)
 
@@ -86,6 +88,10 @@ class Fit:
     def warm_up(self) -> int:
         """Days before the first scored one. A sequence-to-one window counts its scored day in its length."""
         return self.sequence_length - (self.schedule.scored_days == 1)
+
+    @property
+    def prediction_warm_up(self) -> int:
+        return self.schedule.prediction_warm_up or self.warm_up
 
     @property
     def hyperparameters(self) -> dict[str, Any]:

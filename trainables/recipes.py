@@ -1,15 +1,19 @@
 """The `fast` and `paper` recipes, as schedules for the one trainer."""
 
 from dataclasses import dataclass, replace
+from math import ceil, log
 from typing import Literal
 
+from catchments.periods import Period
 from trainables.fits import Schedule, Span
+from trainables.models import VARIANTS, is_hbv
 
 Recipe = Literal["fast", "paper"]
 Stage = Literal["pre-training", "fine-tuning", "local"]  # local: on the target alone, from random weights
 
 YEAR = 365
 FAST_ROUNDS = 10
+PAPER_PREDICTION_WARM_UP = 3287  # days, in the ungauged study
 
 
 @dataclass(frozen=True)
@@ -22,33 +26,87 @@ class Budget:
     patience: int | None = None
 
 
-def _paper(stage: Stage, budget: Budget) -> Schedule:
+def variant(recipe: Recipe, model: str, regional: bool = False) -> str:
+    """The form in which a fit trains `model`. `regional` is for gauges that the fit never sees."""
+    if recipe == "paper":
+        name = f"{model}:paper" if regional or is_hbv(model) else model
+    else:
+        name = f"{model}:regional" if regional else model
+    return name if name in VARIANTS else model
+
+
+def _scored_days(period: Period) -> int:
+    return max(2, min(YEAR, period.days))
+
+
+def _windows(period: Period) -> int:
+    """As many as there are years, since a short record holds no more that differ."""
+    return min(16, max(1, period.days // YEAR))
+
+
+def steps_an_epoch(gauges: int, days: int, batch: int) -> int:
+    """Of Feng et al. (2023): enough random windows of a year that each day is drawn with a chance of 99%."""
+    share = batch * YEAR / (gauges * days)
+    return ceil(log(0.01) / log(1 - share)) if share < 1 else 1
+
+
+def _paper(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule:
     epochs, patience = (50, 10) if stage == "pre-training" else (200, 30)
+    if is_hbv(model):  # its paper scores a year of each window
+        batch = budget.batch or (100 if stage == "pre-training" else _windows(training.period))
+        steps = steps_an_epoch(len(training.gauges), training.period.days, batch)
+        return Schedule(budget.epochs or epochs, steps, batch, _scored_days(training.period), None, patience)
     return Schedule(budget.epochs or epochs, None, 256, scored_days=1, simulated_days=1, patience=patience)
 
 
 def _fast(stage: Stage, budget: Budget, training: Span) -> Schedule:
     gauges = len(training.gauges)
     if stage != "pre-training":
-        steps, batch = 100 if stage == "fine-tuning" else 300, min(16, max(1, training.period.days // YEAR))
+        steps, batch = 100 if stage == "fine-tuning" else 300, _windows(training.period)
     elif gauges <= 40:
         steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 16
     else:
         steps, batch = min(4000, 1500 + 250 * (gauges // 60)), 32 if gauges <= 120 else 64 if gauges <= 300 else 128
-    steps = budget.steps or steps
+    return _annealed(budget.steps or steps, batch, training.period)
+
+
+def _annealed(steps: int, batch: int, period: Period) -> Schedule:
     rounds = min(FAST_ROUNDS, steps)
-    return Schedule(
-        rounds,
-        round(steps / rounds),
-        batch,
-        scored_days=max(2, min(YEAR, training.period.days)),
-        simulated_days=None,
-        cosine=True,
-        averaging=0.05,
-    )
+    return Schedule(rounds, round(steps / rounds), batch, _scored_days(period), None, cosine=True, averaging=0.05)
 
 
-def schedule(recipe: Recipe, stage: Stage, training: Span, budget: Budget | None = None) -> Schedule:
-    budget = budget or Budget()
-    own = _paper(stage, budget) if recipe == "paper" else _fast(stage, budget, training)
+def _within(own: Schedule, budget: Budget) -> Schedule:
     return replace(own, batch=budget.batch or own.batch, patience=budget.patience or own.patience)
+
+
+def schedule(
+    recipe: Recipe, stage: Stage, training: Span, budget: Budget | None = None, model: str = "lstm"
+) -> Schedule:
+    budget = budget or Budget()
+    own = _paper(stage, budget, training, model) if recipe == "paper" else _fast(stage, budget, training)
+    return _within(own, budget)
+
+
+def regional_hyperparameters(recipe: Recipe, model: str) -> dict[str, float]:
+    """For the ungauged study, which has no flow of its targets to search with."""
+    if recipe == "paper":
+        hidden_size, dropout, learning_rate = 256, 0.5, 1.0
+    else:
+        hidden_size, dropout, learning_rate = (64, 0.3, 5e-3) if is_hbv(model) else (128, 0.4, 5e-3)
+    return {"hidden_size": hidden_size, "dropout": dropout, "sequence_length": YEAR, "learning_rate": learning_rate}
+
+
+def regional_schedule(
+    recipe: Recipe, model: str, gauges: int, period: Period, budget: Budget, prediction_warm_up: int | None = None
+) -> Schedule:
+    """For the ungauged study."""
+    if recipe == "paper":
+        batch = budget.batch or 100
+        epochs, steps = budget.epochs or (50 if is_hbv(model) else 300), steps_an_epoch(gauges, period.days, batch)
+        own = Schedule(
+            epochs, steps, batch, _scored_days(period), None, optimiser="adadelta", gradient_norm=None, uniform=True
+        )
+    else:
+        steps, batch = (1000, 16) if gauges <= 40 else (1500, 32) if gauges <= 200 else (3000, 96)
+        own = _annealed(budget.steps or (steps * 2 // 3 if is_hbv(model) else steps), batch, period)
+    return replace(_within(own, budget), prediction_warm_up=prediction_warm_up)

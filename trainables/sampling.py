@@ -48,6 +48,12 @@ def draw(dataset: Dataset, fit: Fit, positions: np.ndarray, round_: int) -> np.n
     if schedule.steps is None:
         spare = -len(positions) % schedule.batch
         return np.pad(random.permutation(positions), (0, spare), constant_values=-1).reshape(-1, schedule.batch)
+    if schedule.uniform:
+        size, days = (schedule.steps, schedule.batch), dataset.days(fit.task.training.period)
+        first = days.start + random.integers(max(days.stop - days.start - schedule.scored_days, 1), size=size)
+        return (random.choice(dataset.rows(fit.task.training.gauges), size) * dataset.period.days + first).astype(
+            np.int32
+        )
     # Each window is laid at random around an observed day, then moved inside the period and clear of forcing gaps.
     observed = positions[random.integers(len(positions), size=(schedule.steps, schedule.batch))]
     day, days = observed % dataset.period.days, dataset.days(fit.task.training.period)

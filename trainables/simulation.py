@@ -9,6 +9,7 @@ from torch import Tensor
 
 from trainables import sampling
 from trainables.fits import Span
+from trainables.models import PARAMETER
 from trainables.models.base import Model
 from trainables.windows import Resident, Scales
 
@@ -38,7 +39,7 @@ class Simulation:
 
     @torch.no_grad()
     def run(self, model: Model, flat: Tensor, scales: Scales, flow_only: bool = False) -> dict[str, Tensor]:
-        """The model's daily series under weights `flat`; flow is not clipped."""
+        """The model's daily series under weights `flat`; flow is not clipped. A parameter has one day: its mean."""
         members, size, device = len(flat), self.gauges * self.days, flat.device
         batch = WORKING_BYTES[device.type] // (members * (self.warm_up + self.stride) * model.bytes_per_day)
         weights, results = model.unflatten(flat), {}
@@ -54,7 +55,10 @@ class Simulation:
                 if name not in results:
                     results[name] = flat.new_full((members, size + 1), torch.nan)
                 results[name].scatter_(1, places, values.flatten(1))
-        return {name: values[:, :size].unflatten(1, (self.gauges, self.days)) for name, values in results.items()}
+        results = {name: values[:, :size].unflatten(1, (self.gauges, self.days)) for name, values in results.items()}
+        return {
+            name: own.nanmean(2, keepdim=True) if name.startswith(PARAMETER) else own for name, own in results.items()
+        }
 
     @cached_property
     def _observed(self) -> Tensor:

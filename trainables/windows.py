@@ -9,7 +9,12 @@ import torch
 from torch import Tensor
 
 from catchments.dataset import Dataset
-from trainables.scaling import Scaler, Standard
+from trainables.scaling import ROOT_OFFSET, Scaler, Standard
+
+
+def log_root(values: Tensor) -> Tensor:
+    """`scaling.log_root`, on the device."""
+    return (values.clamp_min(0).sqrt() + ROOT_OFFSET).log10()
 
 
 @dataclass(frozen=True)
@@ -18,24 +23,31 @@ class Standards:
 
     mean: Tensor  # [members, variables]
     deviation: Tensor
+    logged: Tensor | None = None  # None where no member takes the log-root of any variable
 
     @classmethod
     def of(cls, standards: Sequence[Standard], device: torch.device) -> "Standards":
         values = np.array([(standard.mean, standard.deviation) for standard in standards], np.float32)
-        return cls(*torch.from_numpy(values).to(device).unbind(1))
+        logged = np.array([[name in standard.logged for name in standard.names] for standard in standards], bool)
+        mean, deviation = torch.from_numpy(values).to(device).unbind(1)
+        return cls(mean, deviation, torch.from_numpy(logged).to(device) if logged.any() else None)
 
-    def _like(self, values: Tensor) -> tuple[Tensor, Tensor]:
-        shape = (len(values), *[1] * (values.ndim - 2), self.mean.shape[1])
-        return self.mean.view(shape), self.deviation.view(shape)
+    def _shape(self, values: Tensor) -> tuple[int, ...]:
+        return (len(values), *[1] * (values.ndim - 2), self.mean.shape[1])
 
     def apply(self, values: Tensor) -> Tensor:
         """values: [members, ..., variables]; with a single variable, that axis may be left out."""
-        mean, deviation = self._like(values)
-        return (values - mean) / deviation
+        shape = self._shape(values)
+        if self.logged is not None:
+            values = torch.where(self.logged.view(shape), log_root(values), values)
+        return (values - self.mean.view(shape)) / self.deviation.view(shape)
 
     def undo(self, values: Tensor) -> Tensor:
-        mean, deviation = self._like(values)
-        return values * deviation + mean
+        shape = self._shape(values)
+        values = values * self.deviation.view(shape) + self.mean.view(shape)
+        if self.logged is not None:
+            values = torch.where(self.logged.view(shape), (10**values - ROOT_OFFSET).relu().square(), values)
+        return values
 
 
 @dataclass(frozen=True)
@@ -63,6 +75,10 @@ class Windows:
     @property
     def scored(self) -> int:
         return self.valid.shape[1]
+
+    @property
+    def warm_up(self) -> int:
+        return self.forcing.shape[1] - self.scored
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ class _Procedures:
 
     def alone(self, target: str, condition: Condition, model: str, seed: int) -> Procedure:
         task = self._target_task(target, condition, None)
-        schedule = recipes.schedule(self.study.recipe, "local", task.training, self.study.fine_tuning.budget)
+        schedule = recipes.schedule(self.study.recipe, "local", task.training, self.study.fine_tuning.budget, model)
         candidate = partial(Fit, model, task, schedule, seed=seed)
         if not task.validation:  # nothing to choose by
             return (yield Race("local", [candidate(**self.study.grid.points()[0])]))[0]
@@ -58,7 +58,7 @@ class _Procedures:
         self, target: str, condition: Condition, gauges: tuple[str, ...], model: str, seed: int
     ) -> Procedure:
         study, task, tuning = self.study, self.source_task(gauges, condition.source), self.study.fine_tuning
-        schedule = recipes.schedule(study.recipe, "pre-training", task.training, study.pre_training.budget)
+        schedule = recipes.schedule(study.recipe, "pre-training", task.training, study.pre_training.budget, model)
         parent, outcome = yield from search(study, "pre-training", partial(Fit, model, task, schedule, seed=seed))
         if outcome.error:
             return parent, outcome
@@ -66,7 +66,7 @@ class _Procedures:
         tuned = replace(
             parent,
             task=task,
-            schedule=recipes.schedule(study.recipe, "fine-tuning", task.training, tuning.budget),
+            schedule=recipes.schedule(study.recipe, "fine-tuning", task.training, tuning.budget, model),
             dropout=parent.dropout if tuning.dropout is None else tuning.dropout,
             parent=parent,
             modules=tuple(sorted(tuning.modules)),
@@ -158,7 +158,8 @@ def design(study: TransferStudy, store: Store) -> Design:
             )
         for model, seed in product(study.trained_models, study.seeds):
             label = condition.label(experiment)
-            cases.append(Case(label, model, seed, (target,), predicted, partial(procedure, model, seed)))
+            variant = recipes.variant(study.recipe, model)
+            cases.append(Case(label, model, seed, (target,), predicted, partial(procedure, variant, seed)))
 
     used = {name for _, name in choices.rankings}
     notes = [f"{len(sources.usable)} sources; {len(sources.left_out)} gauges are left out (see left_out.parquet)."]

@@ -34,7 +34,7 @@ class Model(ABC):
         """[members, scored, batch], mm/day; it may be negative."""
 
     def series(self, weights: Weights, scales: Scales, windows: Windows) -> dict[str, Tensor]:
-        """Flow, and any other daily output of the same shape."""
+        """Flow, and any other daily output of the same shape. Of one named as a PARAMETER only the mean is kept."""
         return {"flow": self.flow(weights, scales, windows)}
 
     def flatten(self, weights: Arrays) -> np.ndarray:
@@ -50,3 +50,14 @@ def nse_loss(flow: Tensor, observed: Observed, scales: Scales) -> Tensor:
     """NSE* (Kratzert et al. 2019) as NeuralHydrology has it: standardised errors over the gauge's spread in mm/day."""
     weight = 1 / (scales.flow.deviation * (observed.spread + 0.1))
     return observed.mean(((flow - observed.flow) * weight[:, None]).square())
+
+
+def window_loss(flow: Tensor, observed: Observed) -> Tensor:
+    """The mean over windows of RMSE over the gauge's spread, which is about √(1 - NSE).
+
+    The root keeps the few gauges that no model can follow, and the few years of great floods, from steering the rest.
+    """
+    days = observed.known.sum(1)
+    squares = ((flow - observed.flow) * observed.known).square().sum(1) / days.clamp_min(1)
+    errors = (squares / (observed.spread + 0.1).square() + 0.01).sqrt()
+    return (errors * days).sum(1) / days.sum(1).clamp_min(1)

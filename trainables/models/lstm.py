@@ -33,10 +33,13 @@ class Lstm(Model):
         weights["lstm.bias_hh_l0"][self.hidden_size : 2 * self.hidden_size] = FORGET_BIAS
         return weights
 
+    def attributes(self, scales: Scales, windows: Windows, dropout: Dropout | None) -> Tensor:
+        return scales.attributes.apply(windows.attributes).nan_to_num()
+
     def flow(self, weights: Weights, scales: Scales, windows: Windows, dropout: Dropout | None = None) -> Tensor:
         standardised = recurrence.projection(
             scales.forcing.apply(windows.forcing),
-            scales.attributes.apply(windows.attributes).nan_to_num(),
+            self.attributes(scales, windows, dropout),
             weights["lstm.weight_ih_l0"],
             weights["lstm.weight_hh_l0"],
             weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"],

@@ -1,0 +1,103 @@
+"""HBV's speed at the paper's shape, on whichever device is there: python -m benchmarks.hbv"""
+
+import argparse
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from catchments.generated import generate
+from catchments.periods import Period
+from catchments.store import Store
+from trainables import models, recipes
+from trainables.fits import Fit, Span, Task
+from trainables.models import hbv_run, routing
+from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins
+from trainables.pack import Pack
+from trainables.scaling import Scalers
+from trainables.state import State
+from trainables.windows import Resident
+
+BASINS, DAYS, ATTRIBUTES = 100, 730, 35
+TRAINING = Period.parse("2001-10-01:2011-09-30")
+DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def seconds(work: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    work()
+    if DEVICE.type == "cuda":
+        torch.cuda.synchronize()
+    return time.perf_counter() - began
+
+
+def physics(forcing: torch.Tensor) -> None:
+    """Routing included, with a gradient through every day."""
+    values = {}
+    for name, (low, high) in RANGES.items():
+        shape = DAYS if name in ("beta", "gamma") else 1, forcing.shape[2], 1 if name in ROUTING else COMPONENTS
+        values[name] = (low + (high - low) * torch.rand(shape, device=DEVICE)).requires_grad_()
+    basins = Basins(forcing, values)
+
+    def once() -> None:
+        with torch.autograd.set_multithreading_enabled(False):
+            flow = routing.route(hbv_run.runoff(basins.inputs())[1], basins.hydrograph())
+            torch.autograd.grad(flow[DAYS // 2 :].square().mean(), list(values.values()))
+
+    first, again = seconds(once), once
+    if DEVICE.type == "cuda":
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            once()
+        again = graph.replay
+    each = np.median([seconds(again) for _ in range(11)])
+    print(f"HBV forward and backward, {forcing.shape[2]} basins: {each * 1e3:.1f} ms; first {first:.1f} s", flush=True)
+
+
+def step(resident: Resident, recipe: recipes.Recipe, folds: int, steps: int) -> None:
+    """Everything: cutting windows, the network, HBV, the loss and the optimiser."""
+    dataset, name = resident.dataset, "hbv-beta-gamma"
+    scaler = Scalers(dataset).published(dataset.gauges, TRAINING, 365, relative_flow=False)
+    task = Task(dataset.digest, scaler, Span(dataset.gauges, TRAINING))
+    schedule = recipes.regional_schedule(recipe, name, 600, TRAINING, recipes.Budget(batch=BASINS))
+    schedule = replace(schedule, steps=steps)
+    point = recipes.regional_hyperparameters(recipe, name)
+    fits = [Fit(recipes.variant(recipe, name), task, schedule, seed=seed, **point) for seed in range(folds)]
+    model = models.build(fits[0].model, fits[0].hidden_size, scaler)
+    weights = np.stack([model.flatten(model.initial(np.random.default_rng(seed))) for seed in range(folds)])
+    pack = Pack(fits, model, State.new(resident.put(weights)), resident)
+    first, later = (seconds(lambda round_=round_: list(pack.train([round_] * folds))) for round_ in (0, 1))
+    print(
+        f"A step of {folds} folds, {recipe} recipe, hidden size {fits[0].hidden_size}: {later / steps * 1e3:.1f} ms; "
+        f"first round {first:.1f} s; loss {pack.loss.mean():.3f}",
+        flush=True,
+    )
+
+
+def main() -> None:
+    on_gpu = DEVICE.type == "cuda"
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folds", type=int, default=17 if on_gpu else 1, help="a CPU trains folds one by one")
+    parser.add_argument("--recipes", nargs="*", default=["fast", "paper"])
+    given = parser.parse_args()
+    print(torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads")
+    with tempfile.TemporaryDirectory() as folder:
+        generate(folder, BASINS)
+        store = Store.open(folder)
+        dataset = store.dataset(store.gauges, models.HBV_FORCING, (), TRAINING.with_warm_up(365))
+    attributes = np.random.default_rng(0).normal(size=(BASINS, ATTRIBUTES))
+    dataset = replace(dataset, attributes=attributes, attribute_names=tuple(map(str, range(ATTRIBUTES))))
+    resident = Resident(dataset, DEVICE)
+    forcing = resident.put(dataset.forcing[:, :DAYS].transpose(1, 2, 0)[..., None].copy())
+    with torch.cuda.stream(torch.cuda.Stream() if on_gpu else None):  # the default stream cannot be captured
+        for folds in sorted({1, given.folds}):
+            physics(forcing.repeat(1, 1, folds, 1))
+        for recipe in given.recipes:
+            step(resident, recipe, given.folds, 10 if on_gpu else 2)
+
+
+if __name__ == "__main__":
+    main()

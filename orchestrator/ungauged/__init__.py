@@ -1,0 +1,1 @@
+"""Prediction in ungauged basins and regions (Feng et al. 2023)."""

@@ -1,0 +1,72 @@
+"""Which gauges an ungauged study uses, scores and holds out together."""
+
+import re
+
+import pandas as pd
+
+from catchments.errors import InputError, listing, suggestion
+from catchments.locations import Location
+from catchments.store import Store
+from orchestrator.ungauged.study import Choice, UngaugedStudy
+from selection import folds
+
+TEMPORAL = "temporal"
+EXPERIMENTS = (TEMPORAL, "PUB", "PUR")
+TRUE = ("true", "yes", "1")
+
+
+def _attribute(store: Store, name: str, setting: str) -> pd.Series:
+    if name not in store.attributes:
+        hint = suggestion(name, store.attributes.columns)
+        raise InputError(f'{setting}: the store {store.location} has no attribute "{name}".{hint}')
+    return store.attributes[name]
+
+
+def _ids_in(file: str, setting: str) -> list[str]:
+    try:
+        text = Location.of(file).read().decode("utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"{setting}: cannot read {file} as a list of gauge ids: {error}.") from None
+    rows = [[cell.strip(' "') for cell in re.split("[,;\t]", line)] for line in text.splitlines() if line.strip()]
+    if rows and "gauge_id" in rows[0]:
+        column = rows[0].index("gauge_id")
+        return [row[column] for row in rows[1:] if len(row) > column]
+    return [cell for row in rows for cell in row if cell]
+
+
+def chosen_gauges(choice: Choice, store: Store, setting: str) -> tuple[tuple[str, ...], list[str]]:
+    """And notes. A file may list gauges that the store lacks, as a published list does for a part of its dataset."""
+    wanted, notes = set(choice.ids or store.gauges), []
+    store.require(sorted(wanted))
+    if choice.attribute:
+        column = _attribute(store, choice.attribute, setting).dropna()
+        numeric = pd.api.types.is_numeric_dtype(column)
+        wanted &= set(column.index[column != 0 if numeric else column.astype(str).str.lower().isin(TRUE)])
+    if choice.file:
+        listed = set(_ids_in(choice.file, setting))
+        if absent := sorted(listed - wanted):
+            notes.append(f"{len(absent)} gauges of {choice.file} are not in the store: {listing(absent, 3)}.")
+        wanted &= listed
+    if not wanted:
+        raise InputError(" ".join([f"{setting}: it names no gauge of the store {store.location}.", *notes]))
+    return tuple(sorted(wanted)), notes
+
+
+def held_out(study: UngaugedStudy, store: Store, gauges: tuple[str, ...], experiment: str) -> pd.Series:
+    """The fold of each gauge that PUB or PUR is to hold out."""
+    pur = study.pur
+    try:
+        if experiment == "PUB":
+            fold_of = folds.random_folds(gauges, study.pub.folds, study.pub.seed)
+        elif pur.clusters:
+            fold_of = folds.spatial_folds(store.positions()[0].loc[list(gauges)], pur.clusters, pur.seed)
+        else:
+            labels = _attribute(store, pur.attribute or "", "attribute")
+            fold_of = folds.labelled_folds(labels.loc[list(gauges)], pur.regions)
+    except InputError as error:
+        raise InputError(f"{experiment.lower()}: {error}") from None
+    known = sorted(set(fold_of))
+    only = (study.pub if experiment == "PUB" else pur).only or known
+    if unknown := [fold for fold in only if fold not in known]:
+        raise InputError(f"{experiment.lower()}.only: there is no fold {listing(unknown)}, only {listing(known, 12)}.")
+    return fold_of[fold_of.isin(only)]

@@ -1,0 +1,89 @@
+"""The δ models of the fast recipe: one routed, differentiated run in which no day depends on a later one.
+
+Fixed parameters come from a gauge's attributes alone, and an LSTM moves the daily ones around theirs.
+"""
+
+from functools import partial
+
+import numpy as np
+from torch import Tensor
+
+from trainables import recurrence
+from trainables.cache import Arrays
+from trainables.dropout import Dropout
+from trainables.models import hbv_run, layers, routing
+from trainables.models.base import Weights, window_loss
+from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins, HbvModel, scored
+from trainables.models.lstm import FORGET_BIAS
+from trainables.scaling import Scaler
+from trainables.windows import Observed, Scales, Windows
+
+# Where training starts: an ordinary catchment. The middle of the ranges is one with little baseflow and a week's lag.
+TYPICAL = {
+    "beta": 2.5, "fc": 350, "k0": 0.35, "k1": 0.15, "k2": 0.04, "lp": 0.7, "perc": 2.5, "uzl": 25, "tt": 0,
+    "cfmax": 3.5, "cfr": 0.05, "cwh": 0.1, "gamma": 1.5, "routing_shape": 1.8, "routing_scale": 0.8,
+}  # fmt: skip
+
+
+class Hbv(HbvModel):
+    closes_budget = True
+
+    def __init__(self, hidden_size: int, scaler: Scaler, daily: tuple[str, ...] = ()) -> None:
+        super().__init__(scaler, daily)
+        self.hidden_size, attributes, width = hidden_size, len(scaler.attributes.names), 4 * hidden_size
+        self.shapes = (
+            layers.linear_shapes("head.first", attributes, width)
+            | layers.linear_shapes("head.second", width, width)
+            | layers.linear_shapes("head.fixed", width, self.outputs)
+        )
+        self.bytes_per_day = 100 * COMPONENTS
+        if daily:
+            inputs = len(scaler.forcing.names) + attributes
+            self.shapes |= layers.lstm_shapes(inputs, hidden_size)
+            self.shapes |= layers.linear_shapes("head.daily", hidden_size, len(daily) * COMPONENTS)
+            self.bytes_per_day += recurrence.bytes_per_day(hidden_size, inputs) + 16 * hidden_size
+
+    def initial(self, random: np.random.Generator) -> Arrays:
+        weights, biases = layers.uniform(self.shapes, random), []
+        for name, width in self.widths.items():
+            low, high = RANGES[name]
+            spread = 0 if name in ROUTING else 1.5  # components that start alike stay alike
+            biases.append(
+                np.log((TYPICAL[name] - low) / (high - TYPICAL[name])) + random.uniform(-spread, spread, width)
+            )
+        weights["head.fixed.bias"] = np.concatenate(biases)
+        if self.daily:
+            weights["lstm.bias_hh_l0"][self.hidden_size : 2 * self.hidden_size] = FORGET_BIAS
+        return weights
+
+    def simulated(
+        self, weights: Weights, scales: Scales, windows: Windows, dropout: Dropout | None = None
+    ) -> tuple[Basins, int]:
+        attributes = layers.blurred_attributes(scales, windows, dropout)
+        features = layers.linear(layers.linear(attributes, weights, "head.first").relu(), weights, "head.second").tanh()
+        if dropout:
+            features = features * dropout.kept(*features.shape[1:])
+        outputs = self.named(layers.linear(features, weights, "head.fixed")[:, None])
+        if self.daily:
+            hidden = recurrence.states(
+                scales.forcing.apply(windows.forcing),
+                attributes,
+                weights["lstm.weight_ih_l0"],
+                weights["lstm.weight_hh_l0"],
+                weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"],
+                windows.forcing.shape[1],
+            )
+            if dropout:  # one mask for all of a window's days: the soil would average a daily one away
+                hidden = hidden * layers.stream(dropout, 2).kept(1, *hidden.shape[2:])
+            for name, change in zip(self.daily, layers.linear(hidden, weights, "head.daily").split(COMPONENTS, 3)):
+                outputs[name] = outputs[name] + change
+        return self.basins(windows.forcing, outputs), 0
+
+    def loss(self, weights: Weights, scales: Scales, windows: Windows, observed: Observed, dropout: Dropout) -> Tensor:
+        basins, _ = self.simulated(weights, scales, windows, dropout)
+        flow = routing.route(hbv_run.runoff(basins.inputs())[1], basins.hydrograph())
+        return window_loss(scored(flow, windows), observed)
+
+
+HbvBeta = partial(Hbv, daily=("beta",))
+HbvBetaGamma = partial(Hbv, daily=("beta", "gamma"))

@@ -1,0 +1,61 @@
+"""Linear layers and attribute noise, for a pack's members at once."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.cache import Arrays
+from trainables.dropout import Dropout
+from trainables.models.base import Weights
+from trainables.windows import Scales, Windows
+
+FARTHEST = 4  # standard deviations; a network has learnt nothing about attributes beyond them
+
+Shapes = dict[str, tuple[int, ...]]
+
+
+def linear_shapes(name: str, inputs: int, outputs: int) -> Shapes:
+    return {f"{name}.weight": (outputs, inputs), f"{name}.bias": (outputs,)}
+
+
+def lstm_shapes(inputs: int, hidden: int) -> Shapes:
+    weights: Shapes = {"lstm.weight_ih_l0": (4 * hidden, inputs), "lstm.weight_hh_l0": (4 * hidden, hidden)}
+    return weights | {"lstm.bias_ih_l0": (4 * hidden,), "lstm.bias_hh_l0": (4 * hidden,)}
+
+
+def uniform(shapes: Mapping[str, tuple[int, ...]], random: np.random.Generator) -> Arrays:
+    """As torch starts them: within ±1/√inputs, and the LSTM's within ±1/√hidden."""
+    weights = {}
+    for name, shape in shapes.items():
+        matrix = "lstm.weight_hh_l0" if name.endswith("_l0") else f"{name.rpartition('.')[0]}.weight"
+        bound = max(shapes[matrix][1], 1) ** -0.5
+        weights[name] = random.uniform(-bound, bound, shape)
+    return weights
+
+
+def affine(values: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """values: [members, ..., inputs]."""
+    return torch.baddbmm(bias[:, None], values.flatten(1, -2), weight.mT).unflatten(1, values.shape[1:-1])
+
+
+def linear(values: Tensor, weights: Weights, name: str) -> Tensor:
+    return affine(values, weights[f"{name}.weight"], weights[f"{name}.bias"])
+
+
+def stream(dropout: Dropout, number: int) -> Dropout:
+    """Masks that are independent of those of any other number."""
+    return Dropout(dropout.rate, dropout.seed ^ (number * 0x01234567))
+
+
+def blurred_attributes(scales: Scales, windows: Windows, dropout: Dropout | None) -> Tensor:
+    """[members, batch, attributes], standardised, with noise whose standard deviation is the dropout rate.
+
+    A few hundred gauges can each be told from their exact attributes, and what is learnt so serves no other gauge.
+    """
+    attributes = scales.attributes.apply(windows.attributes).nan_to_num().clamp(-FARTHEST, FARTHEST)
+    if dropout is None:
+        return attributes
+    coins = Dropout(torch.full_like(dropout.rate, 0.5), stream(dropout, 1).seed).kept(4, *attributes.shape[1:])
+    return attributes + dropout.rate[:, None, None] * (coins - 1).sum(1) / 2
