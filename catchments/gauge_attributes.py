@@ -1,7 +1,9 @@
 """A user's table of one gauge's attributes, and the gauge's position and area."""
 
 import math
+from collections.abc import Collection
 
+import numpy as np
 import pandas as pd
 
 from catchments.errors import InputError
@@ -27,18 +29,25 @@ def read_attributes(file: Location) -> Attributes:
     else:
         page = read_pages(file)[0]
         table = page.table(_header(page))
+    if len(table.lines) == 2:
+        top = table.rows(np.array([True, False]))
+        if not any(top.is_numeric(name) and top.text(name).notna().any() for name in top.names):
+            table = table.rows(np.array([False, True]))  # the first holds units
     if len(table.lines) != 1:
         raise InputError(
             f"{file} has {len(table.lines)} rows of values. It needs a header of attribute names, and one row under it."
         )
-    values = {name: table.attribute(name)[0] for name in table.names}
+    names = usual_names(table.names)
+    values = {names.get(name, name): table.attribute(name)[0] for name in table.names}
     return {
-        name if _SPELLINGS.get(name) in values else _SPELLINGS.get(name, name): (
-            value if isinstance(value, str) else float(value)
-        )
-        for name, value in values.items()
-        if not pd.isna(value)
+        name: value if isinstance(value, str) else float(value) for name, value in values.items() if pd.notna(value)
     }
+
+
+def usual_names(names: Collection[str]) -> dict[str, str]:
+    """The renamings that give position, area and name the spellings of a store."""
+    firsts = {usual: name for name, usual in reversed(_SPELLINGS.items()) if name in names and usual not in names}
+    return {name: usual for usual, name in firsts.items()}
 
 
 def _header(page: Page) -> Header:

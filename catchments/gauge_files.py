@@ -64,7 +64,7 @@ def read_gauge(
     reading = Reading(unit, site.get("area"), order, with_flow)
     parts = [read_columns(table.table, reading) for table in tables]
     notes += [note for part in parts for note in part.notes]
-    daily = daily_series(parts, site.get("gauge_lat"), notes)
+    daily = _daily_series(parts, site.get("gauge_lat"), notes)
 
     if daily["flow"].notna().any():
         gauged = next(part for part in parts if part.flow_unit)
@@ -77,7 +77,7 @@ def read_gauge(
     return GaugeRecord(daily, own | site, next((str(name) for name in names if name), None), notes)
 
 
-def daily_series(parts: list[Columns], latitude: float | None, notes: list[str]) -> pd.DataFrame:
+def _daily_series(parts: list[Columns], latitude: float | None, notes: list[str]) -> pd.DataFrame:
     """A `GaugeRecord`'s series. What the user should know is added to `notes`."""
     joined = _joined(parts)
     extremes = "tmin" in joined and "tmax" in joined
@@ -90,9 +90,10 @@ def daily_series(parts: list[Columns], latitude: float | None, notes: list[str])
                 f"There is no {name} in {listing(part.file for part in parts)}; the columns with values are "
                 f'{_columns(parts)}. Head one "{name}", or add a file that has it.'
             )
-    forced = joined.dropna(subset=[name for name in VARIABLES[:3] if name in joined])
+    forcing = joined[[name for name in VARIABLES[:3] if name in joined]].dropna(how="all")
+    forced = forcing.dropna()
     if forced.empty:
-        spans = (f"{name} runs {_span(joined[name].dropna())}" for name in VARIABLES[:3] if name in joined)
+        spans = (f"{name} runs {_span(forcing[name].dropna())}" for name in forcing)
         raise InputError(f"No day has all the forcing: {', '.join(spans)}.")
     if forced.index[-1].year - forced.index[0].year > MOST_YEARS:
         raise InputError(f"The forcing runs {_span(forced)}, over {MOST_YEARS} years. Is a year mistyped?")
@@ -103,6 +104,8 @@ def daily_series(parts: list[Columns], latitude: float | None, notes: list[str])
 
     if len(gaps := daily.index[daily[list(VARIABLES[:3])].isna().any(axis=1)]):
         notes.append(f"Forcing is incomplete on {len(gaps)} days, the first on {gaps[0]:%Y-%m-%d}.")
+    if partial := len(forcing.index.difference(daily.index)):
+        notes.append(f"{partial} days with only part of the forcing were cut from the ends. It runs {_span(daily)}.")
     if outside := joined["flow"].count() - daily["flow"].count() if "flow" in joined else 0:
         notes.append(f"{outside} days of flow lie outside the forcing, {_span(daily)}, and are not used.")
     return daily

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from catchments.centroids import read_centroids
 from catchments.errors import InputError, listing
@@ -15,10 +16,13 @@ from catchments.locations import Location
 from catchments.readers import recognise
 from catchments.readers.download import Download
 from catchments.records import Record
+from catchments.runoff import ImplausibleRunoff
 from catchments.store import Store
 from catchments.store_writer import StoreWriter
 
 _THREADS = min(os.cpu_count() or 1, 8)
+_MOST_IMPLAUSIBLE = 0.1  # of the gauges
+_MOST_NOTES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,80 +55,110 @@ def prepare(
     store: str | os.PathLike[str] | Location,
     centroids: str | os.PathLike[str] | None = None,
     forcing: str | None = None,
+    flow_unit: str | None = None,
 ) -> Prepared:
     """Recognise the dataset in the folder `source`, and write it as a store. An earlier store there is replaced.
 
-    `forcing` chooses among CAMELS-US's products: daymet (the default), maurer or nldas.
+    `forcing` chooses among CAMELS-US's products: daymet (the default), maurer or nldas. `flow_unit` is for a plain
+    folder whose files do not state one.
     """
-    download, location = recognise(Path(source).expanduser(), forcing), Location.of(store)
-    attributes = download.attributes
-    listed = set(attributes.index)
+    if "://" in os.fspath(source):
+        raise InputError("The dataset must be in a local folder. Only the store can be in a bucket.")
+    download, location = recognise(Path(source).expanduser(), forcing, flow_unit), Location.of(store)
+    listed = set(download.attributes.index)
     left_out = dict.fromkeys(sorted(listed - download.records.keys()), "no series file")
     left_out |= dict.fromkeys(sorted(download.records.keys() - listed), "not in the attribute tables")
     gauges = sorted(listed & download.records.keys())
-    if centroids is not None:
-        points = read_centroids(Location.of(centroids))
-        if lacking := [gauge for gauge in gauges if gauge not in points.index]:
-            raise InputError(
-                f"{centroids} has no centroid for {listing(lacking)}. Add them: a ranking that mixed centroids "
-                "with gauge positions would compare unlike distances."
-            )
-        attributes = attributes.assign(**dict(points.items()))
+    attributes = download.attributes.assign(**_centroids(centroids, gauges))
 
-    flow_days: dict[str, int] = {}
-    forcing_gaps, days = [], 0
-    without: dict[str, list[str]] = {variable: [] for variable in download.why_absent}
+    tally, implausible = _Tally(download), 0
     with StoreWriter(location) as writer:
-        for gauge, record in _records(download, gauges):
+        for gauge, reading in _records(download, gauges):
+            try:
+                record = reading.result()
+            except ImplausibleRunoff:
+                # A few gauges of any large set are odd. Many mean a wrong unit, which spoils the rest too.
+                implausible += 1
+                if implausible > _MOST_IMPLAUSIBLE * len(gauges):
+                    raise
+                left_out[gauge] = "an implausible runoff ratio"
+                continue
             if record is None:
                 left_out[gauge] = "an empty series file"
                 continue
             writer.add(gauge, record)
-            days += record.period.days
-            flow_days[gauge] = int(np.isfinite(record.series["flow"]).sum())
-            if any(np.isnan(values).any() for name, values in record.series.items() if name != "flow"):
-                forcing_gaps.append(gauge)
-            for variable in without.keys() - record.series.keys():
-                without[variable].append(gauge)
-        if not flow_days:
+            tally.add(gauge, record)
+        if not tally.computed:
             raise InputError(f"{source} has no gauge with both a series and attributes.")
-        writer.finish(
-            download.name,
-            attributes,
-            download.default_attributes,
-            download.flow_derived,
-            why_absent=download.why_absent,
+        computed = pd.DataFrame.from_dict(tally.computed, orient="index")
+        attributes = attributes.loc[list(tally.computed)]
+        if len(computed.columns):
+            attributes = attributes.combine_first(computed)
+        usual = list(dict.fromkeys([*download.default_attributes, *computed]))
+        writer.finish(download.name, attributes, usual, download.flow_derived, why_absent=download.why_absent)
+    return Prepared(Store.open(location), left_out, tuple(tally.notes(attributes)))
+
+
+def _centroids(file: str | os.PathLike[str] | None, gauges: list[str]) -> dict[str, pd.Series]:
+    if file is None:
+        return {}
+    points = read_centroids(Location.of(file))
+    if lacking := [gauge for gauge in gauges if gauge not in points.index]:
+        raise InputError(
+            f"{file} has no centroid for {listing(lacking)}. Add them: a ranking that mixed centroids "
+            "with gauge positions would compare unlike distances."
         )
-
-    usual = attributes.loc[list(flow_days)].reindex(columns=list(download.default_attributes)).isna()
-    absent = usual.all()
-    remarks = {
-        "No flow at all": [gauge for gauge, count in flow_days.items() if not count],
-        "Gaps in forcing, kept as gaps": forcing_gaps,
-        "Usual attributes that no gauge has": list(usual.columns[absent]),
-        "Gauges that lack a usual attribute": list(usual.index[usual.loc[:, ~absent].any(axis=1)]),
-    }
-    notes = (
-        f"Positions: {'centroids' if 'centroid_lat' in attributes else 'gauge positions (no centroids were given)'}",
-        f"Flow is missing on {1 - sum(flow_days.values()) / days:.1%} of days",
-        *(f"{remark} ({len(names)}): {listing(names)}" for remark, names in remarks.items() if names),
-        *(
-            f"No {variable} ({len(names)}): {listing(names, 3)}. {download.why_absent[variable]}"
-            for variable, names in without.items()
-            if names
-        ),
-    )
-    return Prepared(Store.open(location), left_out, notes)
+    return dict(points.items())
 
 
-def _records(download: Download, gauges: list[str]) -> Iterator[tuple[str, Record | None]]:
+class _Tally:
+    """What is kept of each record once it has been written."""
+
+    def __init__(self, download: Download) -> None:
+        self.computed: dict[str, dict[str, float]] = {}  # gauge -> attributes from its series
+        self._download = download
+        self._days = self._flow_days = 0
+        self._remarks: dict[str, list[str]] = defaultdict(list)
+        self._without: dict[str, list[str]] = defaultdict(list)
+        self._notes: list[str] = []
+
+    def add(self, gauge: str, record: Record) -> None:
+        self.computed[gauge] = record.attributes
+        flow_days = int(np.isfinite(record.series["flow"]).sum())
+        self._days += record.period.days
+        self._flow_days += flow_days
+        if not flow_days:
+            self._remarks["No flow at all"].append(gauge)
+        if any(np.isnan(values).any() for name, values in record.series.items() if name != "flow"):
+            self._remarks["Gaps in forcing, kept as gaps"].append(gauge)
+        for variable in self._download.why_absent.keys() - record.series.keys():
+            self._without[variable].append(gauge)
+        self._notes += [f"Gauge {gauge}: {note}" for note in record.notes]
+
+    def notes(self, attributes: pd.DataFrame) -> Iterator[str]:
+        centroids = "centroid_lat" in attributes
+        yield f"Positions: {'centroids' if centroids else 'gauge positions (no centroids were given)'}"
+        yield f"Flow is missing on {1 - self._flow_days / self._days:.1%} of days"
+        usual = attributes.reindex(columns=list(self._download.default_attributes)).isna()
+        absent = usual.all()
+        remarks = self._remarks | {
+            "Usual attributes that no gauge has": list(usual.columns[absent]),
+            "Gauges that lack a usual attribute": list(usual.index[usual.loc[:, ~absent].any(axis=1)]),
+        }
+        yield from (f"{remark} ({len(names)}): {listing(names)}" for remark, names in remarks.items() if names)
+        for variable, names in self._without.items():
+            yield f"No {variable} ({len(names)}): {listing(names, 3)}. {self._download.why_absent[variable]}"
+        yield from self._notes[:_MOST_NOTES]
+        if len(self._notes) > _MOST_NOTES:
+            yield f"and {len(self._notes) - _MOST_NOTES} more such notes"
+
+
+def _records(download: Download, gauges: list[str]) -> Iterator[tuple[str, Future[Record | None]]]:
     """Records in order, read in threads that stay only a few files ahead."""
     ahead: deque[tuple[str, Future[Record | None]]] = deque()
     with ThreadPoolExecutor(_THREADS) as threads:
         for gauge in gauges:
             ahead.append((gauge, threads.submit(download.records[gauge])))
             if len(ahead) > 4 * _THREADS:
-                ready, reading = ahead.popleft()
-                yield ready, reading.result()
-        for ready, reading in ahead:
-            yield ready, reading.result()
+                yield ahead.popleft()
+        yield from ahead

@@ -1,7 +1,7 @@
 """One gauge's daily series, and which values in them are gaps."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -24,6 +24,8 @@ class Record:
 
     period: Period
     series: dict[str, np.ndarray]  # variable -> [days], float32
+    attributes: dict[str, float] = field(default_factory=dict)  # computed from the series, for tables that lack them
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def on_dates(cls, dates: np.ndarray, variables: Sequence[str], values: np.ndarray) -> "Record":

@@ -13,6 +13,10 @@ _HUMID = 1.2  # PET / precipitation
 _SEASON = 4  # how much further part of a year may stray, with snowmelt or a dry summer
 
 
+class ImplausibleRunoff(InputError):
+    """The flow cannot have come from the precipitation."""
+
+
 def check_runoff(series: pd.DataFrame, unit: str, stated: bool, area: float | None) -> list[str]:
     """Stop an implausible runoff ratio, and return notes on an unusual one. `stated`: the file gave `unit`."""
     gauged = series[["precipitation", "flow"]].dropna()
@@ -30,7 +34,7 @@ def check_runoff(series: pd.DataFrame, unit: str, stated: bool, area: float | No
     if low or ratio > _MOST * leeway:
         read_as = unit if unit == "mm/day" else f"{unit} from {area:g} km²"
         insist = ' If the river does lose this much, give the flow in a column headed "flow (mm/day)".'
-        raise InputError(
+        raise ImplausibleRunoff(
             f"{found}. That is implausible. Flow was read as {read_as}, and precipitation as mm/day: "
             f"check --flow-unit and --area.{insist if low and not lenient else ''}"
         )

@@ -119,5 +119,5 @@ def _trend_columns(slopes: list[pd.DataFrame], labels: pd.DataFrame) -> pd.DataF
 
 
 def _labels(table: Table, name: str) -> pd.Series:
-    labels = table.text(name)
+    labels = table.gauges() if name == "gauge_id" else table.text(name)
     return labels.astype(np.int64) if name == "seed" and labels.fillna("").str.fullmatch(r"\d{1,18}").all() else labels

@@ -75,9 +75,9 @@ def read_table(file: Location, required: Sequence[str], optional: Sequence[str] 
     """
     if is_parquet(file):
         table = read_parquet(file, None if optional is None else {*required, *optional})
-        nearest = table.names
-        if set(required) <= set(nearest):
+        if set(required) <= set(table.names):
             return table
+        nearest = read_parquet(file).names
     else:
         nearest = []
         for page in read_pages(file):

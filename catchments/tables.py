@@ -83,14 +83,17 @@ class Table:
 
     def attribute(self, name: str) -> pd.Series | np.ndarray:
         """A column as numbers if most of its cells are, and as text otherwise."""
+        if name == "gauge_id" and self.text(name).notna().all():
+            return self.gauges()
         if name in _LABELS or not self.is_numeric(name):
-            return self.text(name)
+            return self.text(name).str.replace("\u00a0", " ")
         values = self.numbers(name)
         # Only these: -99 is a real longitude.
         return np.where(np.isin(values, (-999, -9999)), np.nan, values)
 
     def gauges(self) -> pd.Series:
-        gauges = self.text("gauge_id")
+        # A spreadsheet that took the ids for numbers may have added a point.
+        gauges = self.text("gauge_id").str.replace(r"^(\d+)\.0$", r"\1", regex=True)
         self.refuse("gauge_id", gauges.isna(), "is not a gauge id")
         return gauges
 

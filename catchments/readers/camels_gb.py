@@ -5,8 +5,8 @@ from pathlib import Path
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from catchments.readers.download import Download
-from catchments.readers.files import by_key, files_below, side_by_side
+from catchments.readers.download import Choices, Download
+from catchments.readers.files import by_key, side_by_side
 from catchments.records import Record
 from catchments.table_files import read_table
 
@@ -26,8 +26,7 @@ _VARIABLES = {"precipitation": "precipitation", "pet": "pet", "temperature": "te
 _FLOW_TABLES = ("hydrologic", "hydrometry")
 
 
-def read(folder: Path, forcing: str | None) -> Download | None:
-    files = files_below(folder)
+def read(folder: Path, files: list[Path], choices: Choices) -> Download | None:
     tables = {topic.lower(): file for topic, file in by_key(files, _ATTRIBUTES).items()}
     series = by_key(files, _SERIES)
     if not tables and not series:

@@ -1,5 +1,6 @@
 """CAMELS-US (Newman et al. 2015, doi:10.5194/hess-19-209-2015; Addor et al. 2017, doi:10.5194/hess-21-5293-2017)."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,8 +15,8 @@ from catchments.dates import calendar_days
 from catchments.errors import InputError, listing
 from catchments.locations import Location
 from catchments.pet import hargreaves, has_daily_range
-from catchments.readers.download import Download
-from catchments.readers.files import by_key, files_below, side_by_side
+from catchments.readers.download import Choices, Download
+from catchments.readers.files import by_key, side_by_side
 from catchments.records import Record
 from catchments.table_files import read_table
 from catchments.tables import distinct_days
@@ -50,8 +51,7 @@ _COLUMNS = {
 }
 
 
-def read(folder: Path, forcing: str | None) -> Download | None:
-    files = files_below(folder)
+def read(folder: Path, files: list[Path], choices: Choices) -> Download | None:
     tables = {topic.lower(): file for topic, file in by_key(files, _TABLES).items()}
     products = {product: found for product in _PRODUCTS if any(found := _forcing_files(folder, files, product))}
     if not tables and not products:
@@ -66,7 +66,7 @@ def read(folder: Path, forcing: str | None) -> Download | None:
             f"{folder} has no camels_topo.txt, which holds positions. CAMELS-US's attribute tables are separate "
             "downloads: put the camels_*.txt files in this folder."
         )
-    product = (forcing or ("daymet" if len(products) > 1 else next(iter(products)))).lower().removesuffix("_extended")
+    product = (choices.forcing or next(iter(products))).lower().removesuffix("_extended")
     if product not in products:
         raise InputError(f'{folder} has no forcing called "{product}". Give --forcing one of {listing(products)}.')
     flows = by_key(files, _FLOW)
@@ -99,8 +99,12 @@ def read(folder: Path, forcing: str | None) -> Download | None:
 def _forcing_files(folder: Path, files: list[Path], product: str) -> tuple[dict[str, Path], dict[str, Path]]:
     """A product's standard files and its extended ones, by gauge. Only their folders tell them apart."""
     pattern = _FORCING.format("cida|daymet" if product == "daymet" else product)
-    extended = {file for file in files if f"{product}_extended" in str(file).lower()[len(str(folder)) :]}
-    return by_key((file for file in files if file not in extended), pattern), by_key(sorted(extended), pattern)
+    named = [file for file in files if re.fullmatch(pattern, file.name, re.IGNORECASE)]
+    extended = [file for file in named if f"{product}_extended" in str(file.relative_to(folder)).lower()]
+    standard = sorted(set(named) - set(extended))
+    # Where the publisher's own folder is there, other versions that lie beside it are passed over.
+    usual = [file for file in standard if f"basin_mean_forcing/{product}/" in file.as_posix()]
+    return by_key(usual or standard, pattern), by_key(extended, pattern)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""Caravan (Kratzert et al. 2023), in its CSV or its netCDF form."""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from catchments.errors import InputError, listing
+from catchments.locations import Location
+from catchments.readers.download import Choices, Download
+from catchments.readers.files import by_key, side_by_side
+from catchments.records import Record
+from catchments.table_files import read_table
+from catchments.tables import column_name, distinct_days
+
+LAYOUT = "Caravan (attributes/<name>/attributes_*_<name>.csv and timeseries/csv/ or timeseries/netcdf/)"
+
+_CLIMATE = (
+    *("p_mean", "pet_mean", "aridity", "frac_snow", "moisture_index", "seasonality"),
+    *("high_prec_freq", "high_prec_dur", "low_prec_freq", "low_prec_dur"),
+)
+# HydroATLAS' elevation, slope, forest, crops, cities, clay, sand and karst.
+_LAND = ("ele_mt_sav", "slp_dg_sav", "for_pc_sse", "crp_pc_sse", "urb_pc_sse", "cly_pc_sav", "snd_pc_sav", "kar_pc_sse")
+_VARIABLES = {
+    "precipitation": ("total_precipitation_sum",),
+    # Later versions add Penman–Monteith PET, as ERA5-Land's own is far too high.
+    "pet": ("potential_evaporation_sum_fao_penman_monteith", "potential_evaporation_sum"),
+    "temperature": ("temperature_2m_mean",),
+    "flow": ("streamflow",),
+}
+_HDF5 = threading.Lock()  # the library is not thread-safe
+
+
+def read(folder: Path, files: list[Path], choices: Choices) -> Download | None:
+    tables = by_key(files, r"attributes_((?:caravan|hydroatlas|other|additional)_\w+)\.csv")
+    if not tables:
+        return None
+    series: dict[str, Path] = {}
+    frames = []
+    for part in sorted({key.partition("_")[2] for key in tables}):
+        # Each part's "additional" table has columns of its own, some of them derived from flow.
+        own = [tables[key] for kind in ("caravan", "hydroatlas", "other") if (key := f"{kind}_{part}") in tables]
+        if f"other_{part}" not in tables:
+            raise InputError(f"{folder} has no attributes_other_{part}.csv, which holds positions and areas.")
+        frame = side_by_side({file: read_table(Location.of(file), ["gauge_id"]).by_gauge() for file in own})
+        frames.append(frame.rename(columns={f"{name}_fao_pm": name for name in _CLIMATE if name not in frame}))
+        # netCDF is the quicker to read, where a download has both.
+        series |= by_key(files, rf"({part}_.+)\.csv") | by_key(files, rf"({part}_.+)\.nc4?")
+    if not series:
+        raise InputError(
+            f"{folder} has Caravan's attributes but no series. Give the folder that holds timeseries/ too."
+        )
+    attributes = pd.concat(frames)
+    usual = ("area", *(name for name in (*_CLIMATE, *_LAND) if name in attributes))
+    records = {gauge: partial(_record, file) for gauge, file in series.items()}
+    return Download("Caravan", attributes, usual, frozenset(), dict(records))
+
+
+def _record(file: Path) -> Record | None:
+    dates, columns = _csv(file) if file.suffix.lower() == ".csv" else _netcdf(file)
+    series = {}
+    for variable, spellings in _VARIABLES.items():
+        name = next((name for name in spellings if name in columns), None)
+        if name is None:
+            raise InputError(f"{file} has no {spellings[-1]}. Its variables are {listing(columns)}.")
+        series[variable] = columns.pop(name)
+    # ERA5-Land's hourly differences can leave a dry day a hair below zero, which is no gap.
+    rain = series["precipitation"]
+    series["precipitation"] = np.where((rain < 0) & (rain > -0.1), 0, rain)
+    series |= dict(sorted(columns.items()))
+    return Record.on_dates(dates, list(series), np.array(list(series.values())).T) if len(dates) else None
+
+
+def _csv(file: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    table = read_table(Location.of(file), ["date", "streamflow"])
+    names = [name for name in table.names if name != "date"]
+    dates, values = table.daily(names)
+    return dates, dict(zip(names, values.T))
+
+
+def _netcdf(file: Path) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    import netCDF4
+
+    try:
+        with _HDF5, netCDF4.Dataset(file) as content:
+            time = content["date"]
+            # Two dates fix the scale; converting every one is slower than reading the file.
+            moments = netCDF4.num2date([0, 1], time.units, only_use_cftime_datetimes=False)
+            start, second = np.array(moments, dtype="datetime64[s]")
+            dates = (start + np.asarray(time[:]) * (second - start)).astype("datetime64[D]")
+            columns = {
+                column_name(name): np.ma.filled(variable[:].astype(np.float64), np.nan)
+                for name, variable in content.variables.items()
+                if name != "date" and variable.dimensions == ("date",)
+            }
+    except (OSError, IndexError, AttributeError, ValueError) as error:
+        raise InputError(f"Cannot read {file} as netCDF with a date axis: {error}. Unpack it again.") from None
+    values = np.column_stack([np.zeros(len(dates)), *columns.values()])
+    days = distinct_days(str(file), dates, values, np.arange(1, len(dates) + 1))
+    return dates[days], {name: column[days] for name, column in columns.items()}

@@ -1,0 +1,64 @@
+"""A user's own catchments: a table of attributes, and a file or a folder of files for each gauge."""
+
+import re
+from collections import defaultdict
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from catchments.climate import climate_attributes
+from catchments.errors import InputError, listing
+from catchments.gauge_attributes import usual_names
+from catchments.gauge_files import read_gauge
+from catchments.locations import Location
+from catchments.readers.download import Choices, Download
+from catchments.records import Record
+from catchments.table_files import read_table
+
+LAYOUT = "a plain folder (attributes.csv and series/<gauge_id>.csv)"
+
+_SITE = ("gauge_lat", "gauge_lon", "area")
+_FOLDERS = ("series", "timeseries", "time_series")
+_EXTENSIONS = (".csv", ".txt", ".tsv", ".rdb", ".xlsx", ".parquet")
+# The hydrological signatures of the CAMELS datasets, and their like.
+_FROM_FLOW = r"q\d*|q_.*|.*_q_(freq|dur)|.*(flow|runoff|discharge).*|bfi.*|slope_fdc|stream_elas|hfd_mean"
+
+
+def read(folder: Path, files: list[Path], choices: Choices) -> Download | None:
+    tables = [file for file in files if file.parent == folder and file.stem.lower() == "attributes"]
+    series = defaultdict(list)
+    for file in files:
+        top, *below = file.relative_to(folder).parts
+        if top.lower() in _FOLDERS and below and file.suffix.lower() in _EXTENSIONS:
+            series[below[0] if len(below) > 1 else file.stem].append(file)
+    if not tables:
+        return None
+    if len(tables) != 1 or not series:
+        raise InputError(
+            f"{folder} has {len(tables)} tables called attributes, and series of {len(series)} gauges. A plain folder "
+            "needs one attributes.csv, and series/<gauge_id>.csv for each of its gauges."
+        )
+    attributes = read_table(Location.of(tables[0]), ["gauge_id"]).by_gauge()
+    attributes = attributes.rename(columns=usual_names(attributes.columns))
+    site = attributes.reindex(columns=list(_SITE))
+    for name in _SITE:
+        numbers = pd.to_numeric(site[name], errors="coerce")
+        if lacking := [gauge for gauge in site.index[numbers.isna()] if gauge in series]:
+            raise InputError(f"{tables[0]} needs a number in the column {name} for {listing(lacking)}.")
+
+    from_flow = frozenset(name for name in attributes if re.fullmatch(_FROM_FLOW, name))
+    usual = tuple(name for name in attributes.select_dtypes("number") if name not in {*from_flow, *_SITE[:2]})
+    records = {gauge: partial(_record, own, choices.flow_unit, site, gauge) for gauge, own in series.items()}
+    return Download("Own catchments", attributes, usual, from_flow, dict(records), flow_unit=choices.flow_unit)
+
+
+def _record(files: list[Path], flow_unit: str | None, site: pd.DataFrame, gauge: str) -> Record:
+    try:
+        read = read_gauge(files, flow_unit, *site.loc[gauge])
+    except InputError as error:
+        raise type(error)(f"Gauge {gauge}: {error}") from None
+    daily = read.series
+    record = Record.on_dates(daily.index.to_numpy().astype("datetime64[D]"), list(daily), daily.to_numpy(np.float64))
+    return Record(record.period, record.series, climate_attributes(daily), tuple(read.notes))
