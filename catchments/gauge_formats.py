@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -98,9 +99,11 @@ def _usgs(page: Page) -> GaugeTable | None:
 
 
 def _plain(page: Page) -> GaugeTable | None:
-    header = next((header for header in page.headers() if _is_header(header.names)), None)
-    if not header:
+    candidates = (header for header in page.headers() if _is_header(header.names))
+    if not (first := next(candidates, None)):
         return None
+    # An indented title such as "Daily flow" looks like a header whose dates have no name.
+    header = next((header for header in chain([first], candidates) if _date_columns(header.names)), first)
     names = header.names if _date_columns(header.names) else ["date", *header.names[1:]]
     table = _dated(page.table(replace(header, names=names)))
     # Lines of words above and below the rows: units under the header, totals and sources at the foot.

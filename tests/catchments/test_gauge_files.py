@@ -59,6 +59,7 @@ def test_the_plainest_file(read):
         [CLEAN.to_csv(sep=";", decimal=",", date_format="%d.%m.%Y", na_rep="-999")],
         ["Date and flow, by hand\n\n" + CLEAN.to_csv(date_format="%m/%d/%y") + "Total,1,2,3,4\nSource: EA 2024\n"],
         [CLEAN.rename_axis(None)],
+        [",Daily flow\n" + CLEAN.to_csv()],
         [CLEAN.set_axis(["Rainfall (mm)", "PET [mm/d]", "Mean air temp °C", "Q"], axis=1).to_csv().encode("cp1252")],
         [CLEAN.to_csv().replace("\n", "\n,mm,mm,°C,mm/d\n", 1)],
         [CLEAN.assign(Year=DATES.year, Month=DATES.month, Day=DATES.day, flow_flag="A").to_csv(index=False)],
@@ -153,6 +154,8 @@ def test_attributes(read, tmp_path):
     record = read(CLEAN, attributes=file, lat=None, area=None)
     expected = {"gauge_id": "007", "area": 432, "gauge_lat": 51.5, "gauge_lon": -0.5, "cover": "wood"}
     assert (record.attributes, record.name) == (expected | {"sand_perc": 12.5}, "007")
+    file.write_text("area,dpsbar\nkm²,m/km\n432,43\n")
+    assert read(CLEAN, attributes=file).attributes["dpsbar"] == 43
     file.write_text("area,dpsbar\n1,2\n3,4\n")
     with pytest.raises(InputError, match="2 rows"):
         read(CLEAN, attributes=file)
