@@ -13,6 +13,7 @@ from catchments.store import Store
 from orchestrator.design import MOST_VALUES, Case, Design, Procedure, Race, chosen, forcing_gaps, limit_size
 from orchestrator.search import search
 from orchestrator.transfer import tables
+from orchestrator.transfer.names import Name
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
 from orchestrator.transfer.sweeps import Condition, Record, conditions
@@ -83,7 +84,7 @@ class _Choices:
         self.sources, study = sources, sources.study
         self.with_clusters = any(name.upper().startswith("PS-C") or "*" in name for name in study.experiments)
         self.subsets = {
-            f"{name}{'-' * ('-' in name)}{number}": (name, number)
+            str(Name(name, number)): (name, number)
             for name, number in product(sources.rankers(self.with_clusters), SUBSETS)
         }
         self.groups = hold_outs(targets, len(sources.usable), study.hold_out_groups)

@@ -7,6 +7,7 @@ import numpy as np
 
 from catchments.dataset import Dataset
 from catchments.periods import Period
+from orchestrator.transfer.names import Name
 from orchestrator.transfer.study import TransferStudy
 
 OUTAGE_DAYS = 7
@@ -44,7 +45,7 @@ class Condition:
 
     def label(self, name: str) -> str:
         """SS1, or SS1@target_days=90."""
-        return f"{name}@{self.sweep}={self.value}" if self.sweep else name
+        return str(Name(name, None, self.sweep, str(self.value)))
 
 
 def conditions(study: TransferStudy) -> list[Condition]:

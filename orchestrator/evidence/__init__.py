@@ -1,0 +1,1 @@
+"""What a run's scores show, as pure functions on its tables."""

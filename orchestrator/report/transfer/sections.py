@@ -1,0 +1,98 @@
+"""A transfer report's sections, in order."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from catchments.metrics import METRICS
+from orchestrator.evidence import transfer
+from orchestrator.evidence.scores import by_seed, by_target
+from orchestrator.report import differences, style
+from orchestrator.report.folder import Run
+from orchestrator.report.page import Page, Section, Table, counted
+from orchestrator.report.transfer import similarity, skill, sweeps, targets, training
+from orchestrator.report.transfer.findings import findings
+from orchestrator.report.transfer.scoreboard import Scoreboard, meaning
+from orchestrator.transfer.names import Name
+from selection.subsets import SUBSETS
+
+
+def evidence(run: Run) -> dict[str, pd.DataFrame]:
+    return {"evidence": transfer.evidence(run.metrics), "best": transfer.best(run.metrics)}
+
+
+def _key(board: Scoreboard) -> str | None:
+    firsts = {Name.parse(name).ranking: name for name in reversed(board.subsets)}
+    if not firsts:
+        return None
+    numbers = sorted({Name.parse(name).subset or 0 for name in board.subsets})
+    rankings = [
+        f"{ranking}, {meaning(str(Name(ranking, 2))).partition(' by ')[2] or 'chance'}" for ranking in reversed(firsts)
+    ]
+    subsets = [f"{number} takes ranks {SUBSETS[number][0]}–{SUBSETS[number][1]}" for number in numbers]
+    return (
+        "Each experiment pre-trains on a subset of ranked sources, then fine-tunes on the target. Sources are ranked "
+        f"by: {'; '.join(rankings)}. Subset {', '.join(subsets)}."
+    )
+
+
+def _medians(board: Scoreboard) -> Table:
+    rows = pd.DataFrame({"Experiment": board.experiments, "Targets": board.nse.count()}, board.experiments)
+    rows["Validation NSE"] = by_target(by_seed(board.metrics, "validation")).median()
+    for metric in METRICS:
+        rows[style.METRIC_LABELS[metric]] = board.scores(metric).median()
+    if len(board.seeds) > len(board.nse):
+        rows["SD of NSE over seeds"] = board.seeds.groupby("target").std().median()
+    rows["Negative transfers"] = board.harmed.sum(min_count=1)
+    rows["Training (s)"] = board.seconds
+    decimals = dict.fromkeys(("FHV (%)", "FMS (%)", "FLV (%)", "Training (s)"), 1) | {"Negative transfers": 0}
+    return Table("Medians over targets, on the test period unless named.", rows.dropna(how="all", axis=1), decimals)
+
+
+def _other_models(run: Run) -> Table | None:
+    models = {model: by_target(by_seed(own)).median() for model, own in run.metrics.groupby("model", sort=False)}
+    rows = pd.DataFrame(models).rename_axis("Experiment").reset_index()
+    return Table("Median test NSE of every model.", rows) if len(models) > 1 else None
+
+
+def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Page:
+    title, generated = f"Transfer study on {run.data['name']}", run.data["generated"]
+    likeness = Section("Likeness of catchments", [*similarity.clusters(run), similarity.weights(run)])
+    scored = run.metrics[run.metrics["period"] == "test"].dropna(subset="nse")
+    if (scored := scored[~scored["experiment"].astype("str").str.contains("@")]).empty:
+        return Page(title, "", ["No experiment has a result yet."], [likeness], generated, run.warnings(), run.notes())
+
+    model = next(name for name in run.study["models"] if name in set(scored["model"]))
+    board = Scoreboard(run, model, tables["evidence"], tables["best"])
+    shown, picked = targets.shown(board, asked)
+    at_targets = skill.by_subset_at(board, shown)
+    labels = ["experiment", "baseline"] + ["model"] * (len(run.study["models"]) > 1)
+    is_swept = tables["evidence"]["experiment"].str.contains("@")
+    overview = at_targets if board.is_few else skill.by_subset(board)
+    sections = [
+        Section("Skill by subset", [_key(board), overview, skill.where(board), _other_models(run)]),
+        Section(
+            "Evidence",
+            [
+                skill.paired(board),
+                differences.tabled("Every comparison, as in evidence.parquet.", tables["evidence"][~is_swept], labels),
+            ],
+        ),
+        Section(
+            "Shorter and gappier records",
+            [
+                sweeps.chart(board),
+                differences.tabled("Comparisons within the sweeps.", tables["evidence"][is_swept], labels),
+            ],
+        ),
+        Section("The five metrics", [skill.five_metrics(board), _medians(board)]),
+        Section(
+            "Targets",
+            [targets.every_target(board), picked, None if board.is_few else at_targets, *targets.details(board, shown)],
+        ),
+        likeness,
+        Section("Training", [training.hyperparameters(board), training.compute(board)]),
+    ]
+    counts = {"target": len(board.nse), "experiment": len(board.experiments), "seed": board.metrics["seed"].nunique()}
+    subtitle = " · ".join([*(counted(count, noun) for noun, count in counts.items()), f"model {model}"])
+    return Page(title, subtitle, findings(board), sections, generated, run.warnings(), run.notes())

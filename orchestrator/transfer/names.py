@@ -1,0 +1,36 @@
+"""What an experiment's name says: SS1, PS-C2-7, ASTL, FS1@target_days=90."""
+
+import re
+from dataclasses import dataclass
+
+from selection.subsets import SUBSETS
+
+ALONE, ALL_SOURCES, RANDOM = "NTL", "ASTL", "RND"
+
+
+@dataclass(frozen=True)
+class Name:
+    ranking: str  # or NTL or ASTL, which have no subset
+    subset: int | None = None
+    sweep: str | None = None
+    value: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Name":
+        match = re.fullmatch(r"(.*?)(?:-?([1-7]))?(?:@(\w+)=([^@]+))?", text, re.DOTALL)
+        assert match
+        return cls(match[1], int(match[2]) if match[2] else None, match[3], match[4])
+
+    def __str__(self) -> str:
+        subset = f"{'-' * ('-' in self.ranking)}{self.subset}" if self.subset else ""
+        return self.ranking + subset + (f"@{self.sweep}={self.value}" if self.sweep else "")
+
+    @property
+    def size(self) -> int | None:
+        """The number of sources in its subset."""
+        return SUBSETS[self.subset][1] - SUBSETS[self.subset][0] + 1 if self.subset else None
+
+    @property
+    def is_ranked(self) -> bool:
+        """Whether its sources are chosen for their likeness to the target."""
+        return self.subset is not None and self.ranking != RANDOM
