@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import socket
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -176,9 +177,12 @@ def _join(stack: ExitStack, address: str) -> None:
         )
     # A job brings its own code. Any other driver sends this flowkin along, so that all nodes run the same one.
     root = Path(__file__).parent.parent
+    host, _, port = address.rpartition(":")
     try:
+        if host:  # where nothing listens, Ray would keep trying for many minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
         _init(stack, runtime_env=None if _in_job() else {"py_modules": [str(root / name) for name in PACKAGES]})
-    except (ConnectionError, RuntimeError, ValueError) as error:
+    except (OSError, OverflowError, RuntimeError, ValueError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 
 

@@ -1,6 +1,5 @@
 """One run of a study, from its design to its tables."""
 
-import os
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -102,7 +101,7 @@ def run(design: Design, out: Location, cache: Cache, compute: Compute) -> Result
         with sigterm_interrupts():
             return _run(design, out, cache, compute)
     except OSError as error:
-        where, reason = error.filename or out, os.strerror(error.errno) if error.errno else str(error).rstrip(".")
+        where, reason = error.filename or out, (error.strerror or str(error)).rstrip(".")
         raise InputError(f"Cannot use {where}: {reason}. {RESUMES}") from None
 
 

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ray import tune
@@ -33,6 +33,10 @@ class _Pack:
     jobs: list[Job]
     retries: int = RETRIES
     error: str = "its worker was lost"  # unless the worker lives to say otherwise
+    unfinished: dict[str, Job] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.unfinished = {job.fit.key: job for job in self.jobs}
 
 
 class PackSearcher(Searcher):
@@ -70,7 +74,9 @@ class PackSearcher(Searcher):
             return None
         if self._again:
             return self._again.popleft()
-        jobs = self.graph.take(min(largest, self.graph.ready_work / max(slots - out, 1)))
+        # A trial whose last fit has just made these ready is about to end, and its worker gets a share too.
+        free = slots - sum(bool(pack.unfinished) for pack in self._running.values())
+        jobs = self.graph.take(min(largest, self.graph.ready_work / max(free, 1)))
         return _Pack(jobs) if jobs else None
 
     def suggest(self, trial_id: str) -> Any:
@@ -100,11 +106,13 @@ class PackSearcher(Searcher):
             self._running[trial_id].error = result["error"]
         if outcomes := result.get("outcomes"):
             self._failures = 0
+            for outcome in outcomes:
+                self._running[trial_id].unfinished.pop(outcome["key"], None)
             self._finish([Outcome(**outcome) for outcome in outcomes])
 
     def on_trial_complete(self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False) -> None:
         pack = self._running.pop(trial_id, _Pack([]))
-        left = [job for job in pack.jobs if not self.graph.nodes[job.fit.key].outcome]
+        left = [job for key, job in pack.unfinished.items() if not self.graph.nodes[key].outcome]
         if self.fatal or not left:
             return
         self._failures += 1

@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 
 from catchments.locations import Location
 from trainables.fits import Fit, Outcome
+from trainables.network import Network
 
 Arrays = dict[str, np.ndarray]
 Kind = Literal["weights", "checkpoints", "predictions"]
@@ -42,10 +43,16 @@ class Cache:
 
     def write_weights(self, fit: Fit, weights: Arrays) -> None:
         """With JSON beside them that says how to use them."""
-        about = {"model": fit.model, **fit.hyperparameters, "seed": fit.seed, "schedule": asdict(fit.schedule)}
-        about |= {"parent": fit.parent and fit.parent.key, **asdict(fit.task)}
+        about = Network.of(fit, weights).description() | fit.hyperparameters
+        about |= {"seed": fit.seed, "schedule": vars(fit.schedule), "parent": fit.parent and fit.parent.key}
+        about |= {"data": fit.task.data, "gauges": fit.task.training.gauges, "period": fit.task.training.period}
         self._file("weights", fit.key, "json").write(json.dumps(about, default=str).encode())
         self.write("weights", fit.key, weights)
+
+    def network(self, key: str) -> Network | None:
+        if (weights := self.read("weights", key)) is None:
+            return None
+        return Network.described(json.loads(self._file("weights", key, "json").read()), weights)
 
     def prune(self, fit: Fit) -> None:
         """Remove what is large and can be trained again."""
@@ -66,6 +73,11 @@ class Cache:
         content = json.dumps(asdict(outcome)).encode()
         for file in self._outcome_files(outcome.key):
             file.write(content)
+
+    def forget(self, fit: Fit) -> None:
+        """So that it is trained again."""
+        for file in self._outcome_files(fit.key):
+            file.remove()
 
     def outcome(self, fit: Fit) -> Outcome | None:
         for file in self._outcome_files(fit.key):

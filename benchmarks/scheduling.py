@@ -1,0 +1,140 @@
+"""What orchestration costs, without training: python -m benchmarks.scheduling GB_STORE [plan] [rerun] [size] [gpus]"""
+
+import os
+import pickle
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from ruamel.yaml import YAML
+
+from catchments.locations import Location
+from catchments.store import Store
+from orchestrator import cluster
+from orchestrator.graph import Graph
+from orchestrator.study_file import load
+from trainables import cost
+from trainables.cache import Cache
+from trainables.fits import Outcome
+
+PAPER = {"preset": "camels-gb-transfer", "search": "grid"}
+GPUS, SLEEP = 64, 20
+
+
+def command(verb, study, store, folder, *more):
+    """Runs flowkin as a user would, and says how long that took and how much memory."""
+    YAML().dump(study, file := Path(folder) / "study.yaml")
+    arguments = [sys.executable, "-m", "flowkin", verb, file, "--store", store, *more]
+    started = time.perf_counter()
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+        printed = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(printed)
+    fits = next(line for line in printed.splitlines() if line.startswith("Fits: "))
+    seconds = f"{time.perf_counter() - started:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)"
+    return f"{seconds}, {usage.ru_maxrss / 1e6:.2f} GB. {fits}"
+
+
+def plan(store, folder):
+    print("Planning the paper's study:", command("plan", PAPER, store, folder))
+    print("Planning it for 100 targets:", command("plan", PAPER | {"targets": {"sample": 100}}, store, folder))
+
+
+def stand_in(fit, score, cache, keep):
+    """Stores what training would, at its true size: weights, or a rung's five arrays of state, and predictions."""
+    inputs = len(fit.task.scaler.forcing.names + fit.task.scaler.attributes.names)
+    weights = np.zeros(4 * fit.hidden_size * (inputs + fit.hidden_size + 2) + fit.hidden_size + 1, np.float32)
+    if keep and fit.until:
+        cache.write("checkpoints", fit.whole.key, {"state": np.tile(weights, 5)})
+    elif keep:
+        cache.write_weights(fit, {"weights": weights})
+    if not (keep and fit.until):
+        cache.drop_checkpoint(fit)
+    if fit.task.predictions and not fit.until:
+        draw, spans = np.random.default_rng(int(fit.key, 16)), enumerate(fit.task.predictions)
+        flows = {f"{number}.flow": draw.random((1, span.period.days), np.float32) for number, span in spans}
+        cache.write("predictions", fit.key, flows)
+    cache.finish(outcome := Outcome(fit.key, score))
+    return outcome
+
+
+def gigabytes(folder):
+    return sum(file.stat().st_blocks * 512 for file in Path(folder).rglob("*")) / 1e9
+
+
+def fill(study, store, out):
+    """Finishes a study as one GPU would, with the largest models winning. Returns the most that `out` held."""
+    from orchestrator.tuning import TRIAL_SECONDS
+
+    cache, draw, most = Cache(Location.of(out) / "cache"), random.Random(0), 0
+    graph = Graph(load(study).design(Store.open(store)).cases, cache, lambda losers: [*map(cache.prune, losers)])
+    while graph.has_ready:
+        for _, race in groupby(graph.take(TRIAL_SECONDS["gpu"] / cost.SECONDS["gpu"]), lambda job: job.race):
+            scored = sorted(((job.fit.hidden_size + draw.random(), job) for job in race), key=lambda pair: -pair[0])
+            for place, (score, job) in enumerate(scored):
+                graph.finish(stand_in(job.fit, score, cache, place < job.places))
+        most = max(most, gigabytes(out))
+    return most
+
+
+def rerun(store, folder):
+    fill(PAPER, store, out := f"{folder}/out")
+    print("Rerunning the finished study:", command("run", PAPER, store, folder, "--out", out))
+
+
+def size(store, folder):
+    for search in ("grid", "halving"):
+        most = fill(study := PAPER | {"search": search}, store, out := f"{folder}/{search}")
+        command("run", study, store, folder, "--out", out)
+        end = gigabytes(out)
+        print(f"The study's folder, {search}: {end:.2f} GB at the end, at most {max(most, end):.2f} GB between trials")
+
+
+def gpus(store, folder):
+    """The paper's fits, with so many epochs that each GPU gets about six trials."""
+    from orchestrator import trial, tuning
+
+    def sleep(config, place):
+        from ray import tune
+
+        keys, began = [job.fit.key for job in pickle.loads(config["jobs"])], time.time()
+        time.sleep(SLEEP)
+        (place.marker / keys[0]).write(f"{os.getpid()} {began} {time.time()}".encode())
+        tune.report({"outcomes": [asdict(Outcome(key, random.Random(key).random())) for key in keys]})
+
+    study = PAPER | {"recipe": "paper", "pre_training": {"epochs": 12}}
+    graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder)
+    with cluster.private_ray(cpus=1, gpus=GPUS):
+        place = trial.Workplace(None, Cache(notes), notes, "gpu", 0)
+        started, cpu = time.time(), time.process_time()
+        tuning.run(graph, cluster.Cluster("gpu", is_private=False), place, len, sleep)
+        ended, cpu = time.time(), time.process_time() - cpu
+    workers, began, end = np.array([(notes / name).read().split() for name in notes.names()], float).T
+    warm = max(began[workers == worker].min() for worker in set(workers))
+
+    def occupied(start, stop):
+        return f"{(end.clip(start, stop) - began.clip(start, stop)).sum() / (GPUS * (stop - start)):.1%}"
+
+    print(f"{len(graph.nodes):,} fits in {len(end)} trials of {SLEEP} s on {len(set(workers))} workers")
+    print(
+        f"{GPUS} GPUs occupied: {occupied(started, ended)} of all {ended - started:.0f} s; the driver used {cpu:.0f} s"
+    )
+    print(f"  {occupied(warm, ended)} once this machine had started every worker, which took {warm - started:.0f} s")
+
+
+def main(store, *names):
+    parts = {part.__name__: part for part in (plan, rerun, size, gpus)}
+    for name in names or parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](store, folder)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,102 @@
+"""The searches, on a made-up score in place of training."""
+
+from functools import partial
+from math import inf, log10
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from orchestrator.graph import Graph
+from orchestrator.search import search
+from orchestrator.study_file import load
+from tests.orchestrator.races import TASK, case_of
+from trainables.fits import Fit, Outcome, Schedule
+
+
+def searched(score, rounds=10, seed=0, **keys):
+    """The winner and the graph. A score of None is a failure."""
+    study = load({"preset": "camels-gb-transfer", **keys})
+    candidate = partial(Fit, "lstm", TASK, Schedule(rounds, 100, 16, 365, None), seed=seed)
+    graph = Graph([case := case_of(partial(search, study, "stage", candidate))], None)
+    while graph.has_ready:
+        for job in reversed(graph.take(inf)):
+            value = score(job.fit)
+            graph.finish(Outcome(job.fit.key, value, "diverged" if value is None else None))
+    return graph.winners[case], graph
+
+
+def hill(fit):
+    return -((log10(fit.learning_rate) + 2.5) ** 2) - (fit.dropout - 0.35) ** 2 - abs(fit.hidden_size - 128) / 1000
+
+
+def work(graph):
+    return sum(node.work for node in graph.nodes.values())
+
+
+def values(strategy):
+    return st.lists(strategy, min_size=1, max_size=3, unique=True)
+
+
+grids = st.fixed_dictionaries(
+    {
+        "hidden_size": values(st.sampled_from([8, 64, 128, 256])),
+        "dropout": values(st.sampled_from([0, 0.2, 0.4, 0.6])),
+        "sequence_length": values(st.sampled_from([30, 90, 365])),
+        "learning_rate": values(st.sampled_from([1e-4, 1e-3, 3e-3, 1e-2])),
+    }
+)
+
+
+@given(grids, st.integers(1, 50))
+def test_halving_finds_the_grids_winner_when_early_scores_tell(grid, rounds):
+    (best, _), every = searched(hill, rounds, search="grid", grid=grid)
+    (found, _), halved = searched(hill, rounds, search="halving", grid=grid)
+    assert hill(best) == max(hill(node.job.fit) for node in every.nodes.values())
+    assert found == best
+    assert work(halved) <= work(every) * (1 + 1e-9)
+
+
+def test_halving_the_papers_grid_costs_under_a_quarter_even_if_the_largest_models_lead():
+    def largest(fit):
+        return fit.hidden_size * fit.sequence_length
+
+    every, halved = (searched(largest, search=name)[1] for name in ("grid", "halving"))
+    assert len(every.nodes) == 54
+    assert [node.job.fit.until for node in halved.nodes.values()] == [1] * 54 + [3] * 9 + [None] * 2
+    assert work(halved) < work(every) / 4
+
+
+def test_halving_lets_a_late_starter_among_its_survivors_win():
+    def score(fit):
+        return fit.dropout if fit.until else -fit.dropout
+
+    grid = {"hidden_size": 8, "sequence_length": 30, "learning_rate": 1e-3, "dropout": [n / 100 for n in range(54)]}
+    assert searched(score, search="halving", grid=grid)[0][0].dropout == 0.52
+
+
+@given(st.sampled_from(["grid", "halving", "optuna"]))
+def test_failed_fits_never_win_unless_all_fail(name):
+    (fit, outcome), _ = searched(lambda fit: None if fit.hidden_size != 64 else -5.0, search=name, trials=12)
+    assert (fit.hidden_size, fit.until, outcome.score) == (64, None, -5)
+    assert searched(lambda fit: None, search=name, trials=12)[0][1].error == "diverged"
+
+
+@settings(max_examples=8)
+@given(grids, st.integers(1, 14), st.integers(0, 3))
+def test_optuna_stays_in_its_ranges_and_replays_exactly(grid, trials, seed):
+    (best, _), graph = searched(hill, seed=seed, search="optuna", grid=grid, trials=trials)
+    fits = [node.job.fit for node in graph.nodes.values()]
+    assert 1 <= len(fits) <= trials
+    assert hill(best) == max(map(hill, fits))
+    for fit in fits:
+        assert all(min(grid[name]) <= value <= max(grid[name]) for name, value in fit.hyperparameters.items())
+        assert fit.hidden_size in grid["hidden_size"]
+    longer = searched(hill, seed=seed, search="optuna", grid=grid, trials=trials + 3)[1]
+    assert list(longer.nodes)[: len(fits)] == list(graph.nodes)
+
+
+def test_optuna_moves_towards_what_scores_well():
+    graph = searched(hill, search="optuna", trials=36, grid={"learning_rate": [1e-6, 1]})[1]
+    scores = [node.outcome.score for node in graph.nodes.values()]
+    assert sum(scores[-12:]) / 12 > sum(scores[:6]) / 6
+    assert max(scores) > -0.1
