@@ -4,9 +4,38 @@ Each command of the command line is a function here. Bad input raises `InputErro
 """
 
 from catchments.errors import InputError
-from orchestrator.commands import demo, init, plan, prepare, rank, run, score, status
+from orchestrator.commands import (
+    demo,
+    download,
+    export,
+    fit,
+    init,
+    plan,
+    prepare,
+    rank,
+    report,
+    run,
+    score,
+    simulate,
+    status,
+)
 
-__all__ = ["InputError", "demo", "init", "plan", "prepare", "rank", "run", "score", "status"]
+__all__ = [
+    "InputError",
+    "demo",
+    "download",
+    "export",
+    "fit",
+    "init",
+    "plan",
+    "prepare",
+    "rank",
+    "report",
+    "run",
+    "score",
+    "simulate",
+    "status",
+]
 
 
 def main() -> None:

@@ -26,6 +26,7 @@ CacheOption = Annotated[
 ]
 DeviceOption = Annotated[commands.Device, Option(envvar="FLOWKIN_DEVICE", help="What trains.")]
 Workers = Annotated[int | None, Option(help="Use at most this many cores or GPUs. [default: all]")]
+DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, if the dates are ambiguous.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
 
 
@@ -48,14 +49,25 @@ def demo(out: Annotated[str, Option(help="Where to put it.")] = "flowkin-demo") 
 
 
 @app.command()
+def download(
+    name: Annotated[str, Argument(help="camels-gb or camels-us.")],
+    folder: Annotated[str, Argument(metavar="DIR", help="The dataset goes to DIR/NAME.")],
+    mirror: Annotated[str | None, Option(help="Another address that has the publisher's files.")] = None,
+) -> None:
+    """Fetch and unpack a published dataset."""
+    print(commands.download(name, folder, mirror))
+
+
+@app.command()
 def prepare(
     source: Annotated[str, Argument(help="The dataset's folder, as downloaded.")],
     store: StoreArgument,
     centroids: Annotated[str | None, Option(help="A table of gauge_id, lat and lon of catchment centroids.")] = None,
     forcing: Annotated[str | None, Option(help="For CAMELS-US: daymet, maurer or nldas. [default: daymet]")] = None,
+    flow_unit: Annotated[str | None, Option(help="For a plain folder: mm/day, m3/s, l/s or ft3/s.")] = None,
 ) -> None:
     """Write a dataset as a Parquet store."""
-    print(commands.prepare(source, store, centroids, forcing))
+    print(commands.prepare(source, store, centroids, forcing, flow_unit))
 
 
 @app.command()
@@ -109,6 +121,17 @@ def status(out: RunFolder) -> None:
 
 
 @app.command()
+def report(
+    out: Annotated[str, Argument(metavar="DIR", help="The folder or URI of a run or a model.")],
+    figures: Annotated[str | None, Option(help="Also save each figure here, as PNG and PDF.")] = None,
+    against: Annotated[str | None, Option(help="Compare with the run in this folder.")] = None,
+    target: Annotated[list[str] | None, Option(help="Draw this target in detail. May be repeated.")] = None,
+) -> None:
+    """Write DIR/report.html."""
+    print(commands.report(out, figures, against, target or ()))
+
+
+@app.command()
 def score(
     file: Annotated[str, Argument(help="A table with date, observed and simulated columns.")],
     store: Annotated[str | None, Option(help="Take observed flow and areas from here if the table has none.")] = None,
@@ -121,6 +144,57 @@ def score(
     scored = commands.score(file, store, trends)
     for table in [scored] if as_csv else apart(scored):
         _show(table, as_csv)
+
+
+@app.command()
+def fit(
+    store: StoreArgument,
+    out: Annotated[str, Option(metavar="MODEL", help="The folder for the model and its record.")],
+    gauge: Annotated[str | None, Option(help="A gauge in the store.")] = None,
+    flow_period: Annotated[str | None, Option(metavar="START:END", help="Use only this part of the flow.")] = None,
+    ungauged: Annotated[bool, Option("--ungauged", help="Use no flow at all.")] = False,
+    series: Annotated[list[str] | None, Option(help="A file of daily forcing, flow or both. May be repeated.")] = None,
+    flow_unit: Annotated[str | None, Option(help="mm/day, m3/s, l/s or ft3/s, if the file does not say.")] = None,
+    lat: Annotated[float | None, Option(help="Degrees north.")] = None,
+    lon: Annotated[float | None, Option(help="Degrees east.")] = None,
+    area: Annotated[float | None, Option(help="Of the catchment, in km².")] = None,
+    attributes: Annotated[str | None, Option(help="A table of one row, with the store's attribute names.")] = None,
+    date_order: DateOrder = None,
+    base: Annotated[str | None, Option(help="Start from this NeuralHydrology run folder.")] = None,
+    effort: Annotated[commands.Effort | None, Option(help="Size of the base models. [default: by device]")] = None,
+    cache: Annotated[str | None, Option(help="Where base models are kept. [default: your cache folder]")] = None,
+    device: DeviceOption = "auto",
+    workers: Workers = None,
+) -> None:
+    """Turn one gauge's short record, or none, into a long one."""
+    files = series or (), flow_unit, lat, lon, area, attributes, date_order
+    print(commands.fit(store, out, gauge, flow_period, ungauged, *files, base, effort, cache, device, workers))
+
+
+@app.command()
+def simulate(
+    model: Annotated[str, Argument(help="A folder that `flowkin fit` wrote.")],
+    series: Annotated[list[str], Option(help="A file of daily forcing. May be repeated.")],
+    out: Annotated[str, Option(help="A .csv, .parquet or .nc file.")],
+    flow_unit: Annotated[str | None, Option(help="Show the files' own flow too, which is in this unit.")] = None,
+    date_order: DateOrder = None,
+) -> None:
+    """Run a model on new forcing."""
+    print(f"{len(commands.simulate(model, series, out, flow_unit, date_order)):,} days are in {out}")
+
+
+@app.command()
+def export(
+    source: Annotated[str, Argument(help="A model's or a run's folder.")],
+    out: Annotated[str, Argument(help="A new folder.")],
+    member: Annotated[int, Option(help="Which LSTM of a model's ensemble.")] = 0,
+    target: Annotated[str | None, Option(help="Which of a run's targets.")] = None,
+    experiment: Annotated[str | None, Option(help="Which of a run's experiments.")] = None,
+    seed: Annotated[int | None, Option(help="Which of a run's seeds.")] = None,
+    cache: CacheOption = None,
+) -> None:
+    """Write an LSTM as a NeuralHydrology run folder."""
+    print(commands.export(source, out, member, target, experiment, seed, cache))
 
 
 def main() -> None:

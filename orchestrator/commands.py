@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 if TYPE_CHECKING:
@@ -11,6 +13,8 @@ if TYPE_CHECKING:
     from catchments.locations import Location
     from catchments.prepare import Prepared
     from orchestrator.design import Design
+    from orchestrator.gauge.exchange import Exported
+    from orchestrator.gauge.fitting import Fitted
     from orchestrator.planning import Plan
     from orchestrator.run_folder import Status
     from orchestrator.running import Results
@@ -18,7 +22,16 @@ if TYPE_CHECKING:
     from trainables.cache import Cache
 
 Where: TypeAlias = "str | os.PathLike[str] | Location"
+File = str | os.PathLike[str]
 Device = Literal["auto", "cpu", "gpu"]
+Effort = Literal["quick", "cpu", "gpu"]
+
+
+def download(name: str, folder: str | os.PathLike[str], mirror: str | None = None) -> Path:
+    """Fetch camels-gb or camels-us and unpack it in `folder`/`name`, which is returned."""
+    from catchments.fetching import download
+
+    return download(name, folder, mirror)
 
 
 def prepare(
@@ -26,11 +39,12 @@ def prepare(
     store: Where,
     centroids: str | os.PathLike[str] | None = None,
     forcing: str | None = None,
+    flow_unit: str | None = None,
 ) -> Prepared:
     """Recognise the dataset in the folder `source`, and write it as a store. `forcing` picks a CAMELS-US product."""
     from catchments.prepare import prepare
 
-    return prepare(source, store, centroids, forcing)
+    return prepare(source, store, centroids, forcing, flow_unit)
 
 
 def rank(
@@ -83,10 +97,13 @@ def run(
     """Run a study, or the rest of it. `study` is a YAML file, or a mapping with the same keys."""
     from catchments.locations import Location
     from orchestrator.execution import Compute
+    from orchestrator.report.writing import refresh
     from orchestrator.running import run
 
     compute = Compute(device, workers, checkpoint_seconds)
-    return run(_design(study, store), Location.of(out), _cache(out, cache), compute)
+    results = run(_design(study, store), Location.of(out), _cache(out, cache), compute)
+    refresh(results.out)
+    return results
 
 
 def status(out: Where) -> Status:
@@ -97,6 +114,21 @@ def status(out: Where) -> Status:
     return status(Location.of(out))
 
 
+def report(
+    out: Where, figures: Where | None = None, against: Where | None = None, targets: Sequence[str | int] = ()
+) -> Path | str:
+    """Write the report of the run or model in `out`, and return its path, or its URI in a bucket.
+
+    `figures` also gets each figure as PNG and PDF. `against` is a run to compare with. `targets` are drawn in detail.
+    """
+    from catchments.locations import Location
+    from orchestrator.report.writing import write
+
+    figures_at, other = (Location.of(where) if where else None for where in (figures, against))
+    file = write(Location.of(out), figures_at, other, [str(target) for target in targets])
+    return Path(file.path) if file.is_local else str(file)
+
+
 def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.DataFrame:
     """NSE, KGE, FHV, FMS and FLV of a table with date, observed and simulated columns.
 
@@ -105,6 +137,74 @@ def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.D
     from catchments.scoring import score
 
     return score(file, store, trends)
+
+
+def fit(
+    store: Where,
+    out: Where,
+    gauge: str | int | None = None,
+    flow_period: str | None = None,
+    ungauged: bool = False,
+    series: File | Sequence[File] = (),
+    flow_unit: str | None = None,
+    lat: float | None = None,
+    lon: float | None = None,
+    area: float | None = None,
+    attributes: File | None = None,
+    date_order: str | None = None,
+    base: File | None = None,
+    effort: Effort | None = None,
+    cache: Where | None = None,
+    device: Device = "auto",
+    workers: int | None = None,
+) -> Fitted:
+    """Model one gauge, in the store or given as files, from what flow it has. Writes a MODEL folder to `out`."""
+    from catchments.locations import Location
+    from catchments.store import Store
+    from orchestrator.execution import Compute
+    from orchestrator.gauge.command import fit
+    from orchestrator.gauge.target import Files
+
+    files = Files(_files(series), flow_unit, lat, lon, area, attributes, date_order)
+    return fit(
+        Store.open(store), Location.of(out), None if gauge is None else str(gauge), files, flow_period, ungauged, base,
+        effort, Location.of(cache) if cache else None, Compute(device, workers),
+    )  # fmt: skip
+
+
+def _files(series: File | Sequence[File]) -> tuple[File, ...]:
+    return (series,) if isinstance(series, str | os.PathLike) else tuple(series)
+
+
+def simulate(
+    model: Where,
+    series: File | Sequence[File],
+    out: Where | None = None,
+    flow_unit: str | None = None,
+    date_order: str | None = None,
+) -> pd.DataFrame:
+    """Run a MODEL on new forcing. With `flow_unit`, the files' own flow is shown beside the simulation."""
+    from catchments.locations import Location
+    from orchestrator.gauge.simulating import simulate
+
+    return simulate(Location.of(model), _files(series), Location.of(out) if out else None, flow_unit, date_order)
+
+
+def export(
+    source: Where,
+    out: File,
+    member: int = 0,
+    target: str | int | None = None,
+    experiment: str | None = None,
+    seed: int | None = None,
+    cache: Where | None = None,
+) -> Exported:
+    """Write one LSTM of a MODEL or of a run as a NeuralHydrology run folder."""
+    from catchments.locations import Location
+    from orchestrator.gauge.exchange import export
+
+    gauge, folder = None if target is None else str(target), Path(out).expanduser().absolute()
+    return export(Location.of(source), folder, member, gauge, experiment, seed, _cache(source, cache))
 
 
 def demo(out: Where = "flowkin-demo") -> Results:

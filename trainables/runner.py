@@ -36,7 +36,7 @@ def _keep_freed_memory() -> None:
 def trainer_for(dataset: Dataset, cache: Cache, device: Device, checkpoint_seconds: float = 120) -> Trainer:
     """Also sets this process up for training."""
     os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(LANES))  # or streams queue behind one another
-    torch.set_flush_denormal(True)  # a fading gradient is otherwise many times slower on a CPU
+    torch.set_num_threads(1)  # more are no faster on an LSTM this small
     _keep_freed_memory()
     on_gpu = device == "gpu" and torch.cuda.is_available()
     if device == "gpu" and not on_gpu and not os.environ.get("FLOWKIN_DECLARED_GPUS"):
@@ -53,7 +53,12 @@ def run(trainer: Trainer, jobs: Sequence[Job]) -> Iterator[list[Outcome]]:
         yield from Overlap(trainer, jobs).outcomes()
     else:
         for job in jobs:
-            yield from filter(None, trainer.train([job]))
+            torch.set_flush_denormal(True)  # a fading gradient is otherwise many times slower on a CPU
+            try:
+                outcomes = [outcome for some in trainer.train([job]) for outcome in some]
+            finally:
+                torch.set_flush_denormal(False)  # it holds for all of this thread's arithmetic, the caller's too
+            yield outcomes
 
 
 def pack_bytes(pack: Sequence[Job]) -> int:

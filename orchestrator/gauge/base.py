@@ -1,0 +1,153 @@
+"""Base models: ensembles trained on a whole store but for one group of gauges, and cached."""
+
+import os
+import time
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Literal
+from unittest.mock import patch
+
+import pandas as pd
+
+from catchments.errors import InputError
+from catchments.periods import Period
+from catchments.store import Store
+from orchestrator.design import Case, Procedure, Race
+from orchestrator.execution import Compute, execute, execute_here
+from orchestrator.gauge.descriptors import Descriptors, input_names, with_attributes
+from orchestrator.graph import Graph, Node
+from orchestrator.progress import duration, say
+from selection.folds import random_folds
+from selection.sources import exclusions
+from trainables.cache import Cache
+from trainables.cost import Device
+from trainables.fits import Fit, Schedule, Span, Task
+from trainables.network import Network
+from trainables.recipes import YEAR
+from trainables.scaling import Scaler, Scalers, Standard
+
+FORCING = ("precipitation", "pet", "temperature")
+GROUPS = 6
+FEWEST_SOURCES = 12
+ROUNDS = 10
+EffortName = Literal["quick", "cpu", "gpu"]
+
+
+@dataclass(frozen=True)
+class Effort:
+    members: int
+    hidden_size: int
+    batch: int
+    steps: int  # for 400 sources or more
+    learning_rate: float
+    similar: int  # held-out gauges that stand in for the target
+
+
+EFFORTS: dict[EffortName, Effort] = {
+    "quick": Effort(2, 32, 8, 600, 1e-2, 6),
+    "cpu": Effort(2, 64, 32, 6000, 1e-2, 16),
+    "gpu": Effort(8, 128, 64, 8000, 5e-3, 40),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Base:
+    networks: tuple[Network, ...]
+    descriptors: Descriptors  # of the gauges that it learned from
+    held_out: tuple[str, ...]  # gauges of the store that can show how well it transfers
+    similar: int
+    is_evened: bool = True  # its attributes pass through `Descriptors.evened`
+    notes: tuple[str, ...] = ()
+
+    def inputs(self, known: pd.DataFrame) -> pd.DataFrame:
+        """Gauges' attributes, as far as they are known, as the networks take them."""
+        table = self.descriptors.completed(known)
+        table = self.descriptors.evened(table) if self.is_evened else table
+        return table[list(self.networks[0].scaler.attributes.names)]
+
+
+class Bases:
+    """The base models of one store: one for each group of gauges that is held out."""
+
+    def __init__(self, store: Store, cache: Cache, effort: Effort) -> None:
+        self.cache, self.effort = cache, effort
+        if store.period.days < 3 * YEAR:
+            raise InputError(f"The store covers {store.period}, and a base model needs three years.")
+        self.period = Period(store.period.start + timedelta(YEAR), store.period.end)
+        self.attributes = store.numeric_attributes(input_names(store)).loc[list(store.gauges)]
+        evened = Descriptors(self.attributes, ()).evened(self.attributes)
+        self.dataset = with_attributes(store.dataset(store.gauges, FORCING, (), store.period), evened)
+        self.scalers = Scalers(self.dataset)
+        flow = pd.DataFrame(self.dataset.usable_flow(store.gauges, self.period, YEAR).T, columns=list(store.gauges))
+        usable = set(store.gauges) - set(exclusions(self.attributes[[]], flow))
+        if len(usable) < FEWEST_SOURCES:
+            raise InputError(
+                f"{len(usable)} of the store's gauges have a year of flow, and {FEWEST_SOURCES} are needed."
+            )
+        self.groups = random_folds(usable, min(GROUPS, len(usable) // 4), seed=0)
+
+    def fits(self, group: str) -> list[Fit]:
+        sources, effort, names = (
+            tuple(self.groups.index[self.groups != group]),
+            self.effort,
+            self.dataset.attribute_names,
+        )
+        unchanged = Standard(names, (0.0,) * len(names), (1.0,) * len(names))
+        scaler = Scaler(
+            self.scalers.inputs(sources, self.period)[0], unchanged, self.scalers.flow(sources, self.period)
+        )
+        task = Task(f"{self.dataset.digest}/evened", scaler, Span(sources, self.period))
+        steps = round(effort.steps * min(1, len(sources) / 400) ** 0.5 / ROUNDS)
+        schedule = Schedule(ROUNDS, steps, effort.batch, YEAR, None, cosine=True, averaging=0.05)
+        fit = Fit("lstm:regional", task, schedule, effort.hidden_size, 0.2, YEAR, effort.learning_rate, 0)
+        return [replace(fit, seed=seed) for seed in range(effort.members)]
+
+    def _networks(self, fits: list[Fit]) -> tuple[Network, ...]:
+        return tuple(Network.of(fit, weights) for fit in fits if (weights := self.cache.read("weights", fit.key)))
+
+    def without(self, gauge: str | None, device: Device, workers: int | None = None) -> Base:
+        """One that never saw `gauge`. If no base would have, one that is cached already is preferred."""
+        if gauge in self.groups.index:
+            group = self.groups[gauge]
+        else:
+            stored, names = self.cache.keys("weights"), sorted(set(self.groups))
+            group = next((name for name in names if self.fits(name)[-1].key in stored), names[0])
+        fits = self.fits(group)
+        if len(networks := self._networks(fits)) < len(fits):
+            self._train(fits, device, workers)
+            networks = self._networks(fits)
+        held_out = tuple(other for other in self.groups.index[self.groups == group] if other != gauge)
+        return Base(networks, Descriptors(self.attributes, fits[0].task.training.gauges), held_out, self.effort.similar)
+
+    def _train(self, fits: list[Fit], device: Device, workers: int | None) -> None:
+        say(f"Training {len(fits)} base models, to be kept in {self.cache.folder} for further gauges.")
+        fits = [fit for fit in fits if self.cache.read("weights", fit.key) is None]
+        for fit in fits:
+            self.cache.forget(fit)
+        started = time.monotonic()
+
+        def procedure() -> Procedure:
+            # Round by round, so that there is progress to show.
+            for until in (*range(1, ROUNDS), None):
+                standings = yield Race("base", [replace(fit, until=until) for fit in fits], len(fits))
+                if standings[-1][1].error:
+                    break
+            return standings[-1]
+
+        def watch(ended: list[Node]) -> None:
+            done, ahead = divmod(sum(bool(node.outcome) for node in graph.nodes.values()), len(fits))
+            if ended and not ahead and done > before:
+                left = (time.monotonic() - started) * (ROUNDS - done) / (done - before)
+                say(f"Base models: {done / ROUNDS:.0%}" + f", about {duration(left)} left" * (done < ROUNDS))
+
+        graph = Graph([Case("base", "lstm", 0, (), (), procedure)], self.cache)
+        before = sum(node.reused for node in graph.nodes.values()) // len(fits)
+        if device == "gpu" or workers == 1:
+            execute_here(graph, self.dataset, self.cache, device, watch)
+        else:
+            with patch.dict(os.environ, RAY_ADDRESS="local"):  # no cluster shares the user's cache folder
+                cores = min(workers or os.cpu_count() or 1, len(fits))
+                execute(graph, self.dataset, self.cache, Compute("cpu", cores), watch, {})
+        for _, outcome in graph.winners.values():
+            if outcome.error:
+                raise InputError(f"A base model failed: {outcome.error}.")

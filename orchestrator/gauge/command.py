@@ -1,0 +1,61 @@
+"""`flowkin fit`: checking what was asked, then finding the target and its base."""
+
+import os
+from pathlib import Path
+
+from platformdirs import user_cache_dir
+
+from catchments.errors import InputError, listing
+from catchments.locations import Location
+from catchments.periods import Period
+from catchments.store import Store
+from orchestrator.execution import Compute
+from orchestrator.gauge import fitting
+from orchestrator.gauge.base import EFFORTS, FORCING, Bases, EffortName
+from orchestrator.gauge.descriptors import input_names
+from orchestrator.gauge.model_folder import require_writable
+from orchestrator.gauge.target import Files, from_files, from_store
+from orchestrator.report.writing import refresh
+from trainables.cache import Cache
+from trainables.cost import Device
+from trainables.inference import has_gpu
+
+
+def fit(
+    store: Store,
+    out: Location,
+    gauge: str | None,
+    files: Files,
+    flow_period: str | None,
+    ungauged: bool,
+    base: str | os.PathLike[str] | None,
+    effort: EffortName | None,
+    cache: Location | None,
+    compute: Compute,
+) -> fitting.Fitted:
+    if (gauge is None) == (not files.series):
+        raise InputError("Give either --gauge, for a gauge in the store, or --series, for your own files.")
+    if gauge and files != Files():
+        raise InputError("--gauge takes everything from the store. Leave out the options that describe files.")
+    if ungauged and flow_period:
+        raise InputError("--ungauged uses no flow, so it cannot go with --flow-period.")
+    if effort not in (None, *EFFORTS):
+        raise InputError(f'The effort is one of {listing(EFFORTS)}, not "{effort}".')
+    if compute.device == "gpu" and not has_gpu():
+        raise InputError("Cannot train on a GPU: torch finds none.")
+    device: Device = "gpu" if compute.device != "cpu" and has_gpu() else "cpu"
+    period = Period.parse(flow_period) if flow_period else None
+    target = from_store(store, gauge, period, ungauged) if gauge else from_files(store, files, period, ungauged)
+    require_writable(out, target.id)
+    if base:
+        from orchestrator.gauge.exchange import imported_base
+
+        chosen = imported_base(Path(base).expanduser(), store, target.twin)
+        fitting.check(store, target, chosen.networks[0].scaler.forcing.names, ())
+    else:
+        fitting.check(store, target, FORCING, input_names(store))
+        bases = Bases(store, Cache(cache or Location.of(user_cache_dir("flowkin"))), EFFORTS[effort or device])
+        chosen = bases.without(target.twin, device, compute.workers)
+    fitted = fitting.fit(store, target, chosen, out, device)
+    refresh(out)
+    return fitted

@@ -1,0 +1,143 @@
+"""Coming from NeuralHydrology with a base model, and going there with one of ours."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from catchments.dataset import Dataset
+from catchments.errors import InputError, listing
+from catchments.headings import parse_heading
+from catchments.locations import Location
+from catchments.metrics import nse
+from catchments.periods import Period
+from catchments.store import Store
+from orchestrator import run_folder
+from orchestrator.gauge import model_folder
+from orchestrator.gauge.base import Base
+from orchestrator.gauge.descriptors import Descriptors
+from orchestrator.gauge.target import PLACE
+from trainables import neuralhydrology
+from trainables.cache import Cache
+from trainables.fits import Span
+from trainables.inference import flows
+from trainables.network import Network
+
+SIMILAR = 5  # few, since each simulated day is a window of its own
+JUDGED_DAYS = 1096
+
+
+def _store_name(name: str, store: Store) -> str:
+    heading = parse_heading(name)
+    for candidate in (name.lower(), heading and heading.variable):
+        if candidate in store.variables and candidate != "flow":
+            return str(candidate)
+    raise InputError(f'The run takes "{name}", which is none of the store\'s forcing: {listing(store.variables, 12)}.')
+
+
+def imported_base(folder: Path, store: Store, twin: str | None) -> Base:
+    network, seen = neuralhydrology.read_run(folder)
+    if seen and twin in seen:
+        raise InputError(
+            f"{folder} was trained on gauge {twin}, so the record would not be a prediction. Use another base."
+        )
+    forcing, attributes = network.scaler.forcing, network.scaler.attributes
+    forcing = replace(forcing, names=tuple(_store_name(name, store) for name in forcing.names))
+    attributes = replace(attributes, names=tuple(name.lower() for name in attributes.names))
+    network = replace(network, scaler=replace(network.scaler, forcing=forcing, attributes=attributes))
+    others = [gauge for gauge in store.gauges if gauge != twin]
+    unseen = [gauge for gauge in others if gauge not in (seen or ())]
+    notes: tuple[str, ...] = ()
+    if seen is None or len(unseen) < SIMILAR:
+        unseen = others
+        notes = (
+            "The imported base may have been trained on the similar gauges, so the skill to expect may be too high.",
+        )
+    table = store.numeric_attributes(dict.fromkeys([*attributes.names, *PLACE]))
+    sources = [gauge for gauge in others if gauge in (seen or ())] or others
+    return Base((network,), Descriptors(table, sources), tuple(unseen), SIMILAR, False, notes)
+
+
+@dataclass(frozen=True)
+class Exported:
+    out: Path
+    own_nse: float  # over the exported test period, run as flowkin runs it
+    windowed_nse: float  # and as NeuralHydrology will
+
+    def __str__(self) -> str:
+        cost = "The gauge has no observed flow to tell what that costs."
+        if np.isfinite(self.own_nse):
+            cost = f"That takes this LSTM's NSE from {self.own_nse:.3f} to {self.windowed_nse:.3f}."
+        return (
+            f"NeuralHydrology starts a new window for each day. {cost}\n"
+            f"To evaluate it: nh-run evaluate --run-dir {self.out}"
+        )
+
+
+def _of_model(folder: Location, member: int) -> tuple[Network, Dataset, Span]:
+    model = model_folder.GaugeModel.read(folder)
+    if not 0 <= member < len(model.networks):
+        raise InputError(f"The members of {folder} are numbered 0 to {len(model.networks) - 1}, not {member}.")
+    forcing = model.runnable((folder / "series.parquet").read_table().to_pandas().set_index("date"))
+    network = neuralhydrology.with_attributes_fixed(model.networks[member], model.attributes.to_numpy())
+    observed = forcing.span.period.dates()[np.isfinite(forcing.dataset.flow[0, network.warm_up :])]
+    end = observed[-1].item() if len(observed) else forcing.span.period.end
+    span = replace(forcing.span, period=Period(max(end - timedelta(JUDGED_DAYS - 1), forcing.span.period.start), end))
+    return network, replace(forcing.dataset, attribute_names=(), attributes=np.empty((1, 0))), span
+
+
+def _of_run(
+    folder: Location, target: str | None, experiment: str | None, seed: int | None, cache: Cache
+) -> tuple[Network, Dataset, Span]:
+    record = run_folder.status(folder).record
+    rows = (folder / "metrics.parquet").read_table().to_pandas().query("period == 'test' and model == 'lstm'")
+    for name, wanted in (("target", target), ("experiment", experiment), ("seed", seed)):
+        choices = listing(map(str, rows[name].unique()))
+        rows = rows if wanted is None else rows[rows[name] == wanted]
+        if rows[name].nunique() != 1:
+            raise InputError(f"Choose one of the run's LSTMs with --{name}: {choices or 'it has none'}.")
+    if (network := cache.network(rows["fit"].iloc[0])) is None:
+        raise InputError(f"{cache.folder} lacks that fit's weights. If the run had a --cache, give it here too.")
+    predicted = Period.parse(record["study"]["periods"]["test"])
+    span, store = Span((rows["target"].iloc[0],), predicted), Store.open(record["data"]["store"])
+    names = network.scaler.forcing.names, network.scaler.attributes.names
+    return network, store.dataset(span.gauges, *names, predicted.with_warm_up(network.warm_up)), span
+
+
+def _write(network: Network, dataset: Dataset, span: Span, draft: Path, out: Path) -> None:
+    """With the gauge's data in NeuralHydrology's generic layout, under an id that is safe in a path."""
+    (series := draft / "data/time_series").mkdir(parents=True)
+    columns = {**dict(zip(dataset.forcing_names, dataset.forcing[0].T)), network.scaler.flow.names[0]: dataset.flow[0]}
+    dates = pd.DatetimeIndex(dataset.period.dates(), name="date").as_unit("ns")
+    xr.Dataset.from_dataframe(pd.DataFrame(columns, dates)).to_netcdf(series / "gauge.nc")
+    if dataset.attribute_names:
+        (draft / "data/attributes").mkdir()
+        attributes = pd.DataFrame(
+            dataset.attributes, pd.Index(["gauge"], name="gauge_id"), list(dataset.attribute_names)
+        )
+        attributes.to_csv(draft / "data/attributes/attributes.csv")
+    (draft / "gauges.txt").write_text("gauge\n")
+    settings = {"experiment_name": "flowkin", "run_dir": str(out), "dataset": "generic", "data_dir": str(out / "data")}
+    for name in ("train", "validation", "test"):
+        settings[f"{name}_basin_file"] = str(out / "gauges.txt")
+        settings |= {f"{name}_{end}_date": f"{getattr(span.period, end):%d/%m/%Y}" for end in ("start", "end")}
+    neuralhydrology.write_run(network, draft, settings)
+
+
+def export(
+    folder: Location, out: Path, member: int, target: str | None, experiment: str | None, seed: int | None, cache: Cache
+) -> Exported:
+    if out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError(f"{out} is in use. Choose a new or empty folder.")
+    is_model = (folder / model_folder.FILE).exists()
+    network, dataset, span = _of_model(folder, member) if is_model else _of_run(folder, target, experiment, seed, cache)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
+        _write(network, dataset, span, Path(scratch) / "run", out)
+        (Path(scratch) / "run").replace(out)
+    both = flows([network, replace(network, simulated_days=1)], dataset, span)[:, 0].clip(0)
+    return Exported(out, *(nse(dataset.flow[0, dataset.days(span.period)], flow) for flow in both))

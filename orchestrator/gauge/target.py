@@ -1,0 +1,116 @@
+"""The gauge to be fitted, from the store or from a user's files."""
+
+import os
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from catchments.errors import InputError
+from catchments.periods import Period
+from catchments.store import Store
+from selection.rankings import spatial
+
+FEWEST_DAYS = 30  # of flow; fewer teach the model less than they mislead it
+PLACE = ["gauge_lat", "gauge_lon", "area"]
+
+
+@dataclass(frozen=True)
+class Files:
+    """A gauge as its user has it: the arguments of `read_gauge`."""
+
+    series: tuple[str | os.PathLike[str], ...] = ()
+    flow_unit: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+    area: float | None = None
+    attributes: str | os.PathLike[str] | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    id: str
+    name: str | None
+    series: pd.DataFrame  # a row for each day: forcing, and the flow that may be used
+    observed: pd.Series  # all of its flow, only ever shown beside the simulation
+    attributes: pd.Series  # what is known of it, by the store's names; always PLACE
+    twin: str | None  # the gauge in the store whose flow no base model for this target may have seen
+    flow_period: Period | None = None  # from the first to the last day of the flow that it may use
+    notes: list[str] = field(default_factory=list)
+
+    def limited_to(self, period: Period | None, ungauged: bool) -> "Target":
+        """With only the flow of `period`, or none."""
+        flow = self.series["flow"] * (np.nan if ungauged else 1)
+        if period:
+            flow = flow.where(flow.index.isin(period.dates()))
+        known, where = flow.dropna(), f" in {period}" if period else ""
+        if not ungauged and len(known) < FEWEST_DAYS:
+            raise InputError(
+                f"Gauge {self.id} has {len(known)} days of flow{where}, and fitting needs {FEWEST_DAYS}. "
+                "To go without flow, add --ungauged."
+            )
+        if not ungauged and known.min() == known.max():
+            raise InputError(f"Gauge {self.id} has constant flow{where}. To go without flow, add --ungauged.")
+        used = None if ungauged else Period(known.index[0].date(), known.index[-1].date())
+        return replace(self, series=self.series.assign(flow=flow), flow_period=used)
+
+
+def _described(store: Store, gauge: str) -> pd.Series:
+    return store.attributes.loc[gauge].drop(list(store.flow_derived), errors="ignore")
+
+
+def from_store(store: Store, gauge: str, period: Period | None, ungauged: bool) -> Target:
+    store.require([gauge])
+    values = store.series([gauge], store.variables, store.period)[0]
+    series = pd.DataFrame(values, pd.DatetimeIndex(store.period.dates()), list(store.variables))
+    attributes = _described(store, gauge)
+    name = attributes.get("gauge_name")
+    target = Target(gauge, name if pd.notna(name) else None, series, series["flow"], attributes, gauge)
+    return target.limited_to(period, ungauged)
+
+
+def _same_flow(store: Store, flow: pd.Series) -> str | None:
+    """The gauge whose flow is this one's, but for rounding and the area that it was divided by."""
+    known = flow.dropna().loc[str(store.period.start) : str(store.period.end)].iloc[-1000:]
+    if len(known) < FEWEST_DAYS or known.min() == known.max():
+        return None
+    period = Period(known.index[0].date(), known.index[-1].date())
+    flows = pd.DataFrame(store.series(store.gauges, ["flow"], period)[..., 0].T, period.dates(), list(store.gauges))
+    flows = flows.loc[known.index]
+    likeness = flows.loc[:, (flows.count() >= FEWEST_DAYS) & (flows.std() > 0)].corrwith(known)
+    return str(likeness.idxmax()) if (likeness > 0.999).any() else None
+
+
+def _same_place(store: Store, place: pd.Series) -> tuple[str | None, bool]:
+    """The gauge that may be this one, and whether it surely is. Positions are often rounded to a tenth of a degree."""
+    places = store.numeric_attributes(PLACE)
+    positions = pd.concat([places, place[PLACE].astype(float).to_frame("").T]).set_axis(["lat", "lon", "area"], axis=1)
+    near = spatial(positions, "", store.gauges).set_index("gauge_id")["distance"]
+    mismatch = (places["area"][near.index] / place["area"] - 1).abs()
+    close, same_area = near < 1.5, mismatch < 0.03
+    alike = mismatch[((near < 10) & same_area) | (close & (mismatch < 0.2))]
+    return (str(alike.idxmin()), bool((close & same_area)[alike.idxmin()])) if len(alike) else (None, False)
+
+
+def from_files(store: Store, files: Files, period: Period | None, ungauged: bool) -> Target:
+    from catchments.climate import climate_attributes
+    from catchments.gauge_files import read_gauge
+
+    record = read_gauge(**vars(files), with_flow=not ungauged or bool(files.flow_unit))
+    given, notes = pd.Series(record.attributes, dtype=object), list(record.notes)
+    if lacking := [option for option, name in zip(("--lat", "--lon", "--area"), PLACE) if pd.isna(given.get(name))]:
+        raise InputError(f"The files do not say where the gauge is and how large. Add {', '.join(lacking)}.")
+    if derived := sorted(store.flow_derived.intersection(given.index)):
+        notes.append(f"{len(derived)} of the attributes are derived from flow, and are not used.")
+    by_place, surely = _same_place(store, given)
+    if twin := _same_flow(store, record.series["flow"]) or by_place:
+        notes.append(f"This looks like the store's gauge {twin}, so the base model is one that never saw that gauge.")
+    name = record.name or os.path.basename(files.series[0])
+    target = Target(name, record.name, record.series, record.series["flow"], given.drop(derived), twin, notes=notes)
+    target = target.limited_to(period, ungauged)
+    if by_place and (surely if ungauged else _same_flow(store, target.series["flow"]) == by_place):
+        known = _described(store, by_place)
+    else:
+        known = pd.Series(climate_attributes(record.series, store.name), dtype=object)
+    return replace(target, attributes=pd.concat([target.attributes, known.drop(given.index, errors="ignore")]))

@@ -1,0 +1,61 @@
+"""Fine-tuning networks on short records, with no validation and nothing kept on disk."""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from catchments.dataset import Dataset
+from catchments.errors import InputError
+from catchments.locations import Location
+from catchments.periods import Period
+from trainables.cache import Cache
+from trainables.cost import Device
+from trainables.fits import Fit, Job, Schedule, Span, Task
+from trainables.network import Network
+from trainables.recipes import YEAR
+from trainables.runner import run, trainer_for
+
+# Chosen on held-out gauges; see docs/one-gauge.md.
+RATE, DROPOUT, STEPS = 5e-4, 0.2, 50
+
+
+def _schedule(network: Network, period: Period) -> Schedule:
+    """More flow bears more steps. A network trained on one window a day is tuned the same way."""
+    years = period.days / YEAR
+    steps = round(STEPS * float(np.clip(years**0.5, 0.4, 4)))
+    if network.simulated_days == 1:
+        return Schedule(1, steps // 2, 32, scored_days=1, simulated_days=1, cosine=True)
+    batch = int(np.clip(round(years), 1, 4))
+    return Schedule(1, steps, batch, min(YEAR, period.days), network.simulated_days, cosine=True, averaging=0.05)
+
+
+def adapt(
+    networks: Sequence[Network], dataset: Dataset, known: Span, predicted: Period | None, device: Device
+) -> list[tuple[tuple[Network, ...], np.ndarray]]:
+    """Tune the networks for each of the known gauges apart: its networks, and their flows [networks, days] if asked."""
+    with tempfile.TemporaryDirectory() as folder:
+        cache, parents = Cache(Location.of(folder)), []
+        for seed, network in enumerate(networks):
+            schedule, task = _schedule(network, known.period), Task(dataset.digest, network.scaler, known)
+            length = network.warm_up + (schedule.scored_days == 1)
+            parents.append(Fit(network.model, task, schedule, network.hidden_size, DROPOUT, length, RATE, seed))
+            cache.write("weights", parents[-1].key, network.weights)
+
+        def child(parent: Fit, gauge: str) -> Fit:
+            predictions = (Span((gauge,), predicted),) if predicted else ()
+            task = replace(parent.task, training=Span((gauge,), known.period), predictions=predictions)
+            return replace(parent, task=task, parent=parent)
+
+        children = [[child(parent, gauge) for parent in parents] for gauge in known.gauges]
+        for outcomes in run(trainer_for(dataset, cache, device), [Job(fit) for own in children for fit in own]):
+            if errors := [outcome.error for outcome in outcomes if outcome.error]:
+                raise InputError(f"Fine-tuning failed: {errors[0]}.")
+        return [
+            (
+                tuple(Network.of(fit, cache.read("weights", fit.key) or {}) for fit in own),
+                np.array([stored["0.flow"][0] for fit in own if (stored := cache.read("predictions", fit.key))]),
+            )
+            for own in children
+        ]

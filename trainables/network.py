@@ -1,0 +1,39 @@
+"""A trained model apart from the fit that made it: all that is needed to run it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trainables.fits import Fit
+from trainables.scaling import Scaler, Standard
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    model: str
+    hidden_size: int
+    scaler: Scaler
+    warm_up: int  # days of forcing before the first simulated one
+    simulated_days: int | None  # by each window; None is one continuous run
+    weights: dict[str, np.ndarray]
+
+    @classmethod
+    def of(cls, fit: Fit, weights: dict[str, np.ndarray]) -> "Network":
+        return cls(
+            fit.model, fit.hidden_size, fit.task.scaler, fit.prediction_warm_up, fit.schedule.simulated_days, weights
+        )
+
+    def description(self) -> dict[str, Any]:
+        """All but the weights, ready for JSON."""
+        scaler = {part: vars(standard) for part, standard in vars(self.scaler).items()}
+        return {name: value for name, value in vars(self).items() if name != "weights"} | {"scaler": scaler}
+
+    @classmethod
+    def described(cls, description: dict[str, Any], weights: dict[str, np.ndarray]) -> "Network":
+        scaler = {
+            part: Standard(**{name: tuple(values) for name, values in standard.items()})
+            for part, standard in description["scaler"].items()
+        }
+        warm_up, simulated_days = description["warm_up"], description["simulated_days"]
+        return cls(description["model"], description["hidden_size"], Scaler(**scaler), warm_up, simulated_days, weights)
