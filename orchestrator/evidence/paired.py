@@ -61,6 +61,7 @@ def compare(differences: Mapping[tuple[str, ...], pd.Series], labels: list[str])
     types = dict.fromkeys(labels, "str") | COLUMNS
     table = pd.DataFrame(rows, columns=list(types)).astype(types)
     table["p_corrected"] = holm(table["p"].to_numpy())
+    # Ranks and the median can disagree where differences are skewed, so a verdict needs both.
     clear = table["p_corrected"] < LEVEL
-    cases = [table["p"].isna(), clear & (table["difference"] > 0), clear & (table["difference"] < 0)]
+    cases = [table["p"].isna(), clear & (table["low"] > 0), clear & (table["high"] < 0)]
     return table.assign(verdict=np.select(cases, ["too few targets", "better", "worse"], "unclear"))

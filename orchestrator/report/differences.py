@@ -13,8 +13,8 @@ from orchestrator.report.page import Table, counted, number
 
 METHOD = (
     "Points are medians of the paired differences across targets, with seeds averaged. Bars are 95% bootstrap "
-    "intervals, each on its own. A filled point passes Wilcoxon's signed-rank test at 5% after Holm's correction for "
-    f"the number of comparisons. Intervals and tests need {FEWEST_TARGETS} targets. They treat targets as "
+    "intervals. A filled point has an interval clear of zero, and passes Wilcoxon's signed-rank test at 5% after "
+    f"Holm's correction for the number of comparisons. Both need {FEWEST_TARGETS} targets, and treat them as "
     "independent, though neighbours share weather and may share a model."
 )
 

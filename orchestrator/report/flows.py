@@ -13,14 +13,15 @@ OBSERVED = "Observed"
 Looks = Mapping[str, Mapping[str, Any]]  # matplotlib's line options, by column
 
 
-def _look(looks: Looks, column: str, width: float = 0.8) -> dict[str, Any]:
+def _look(looks: Looks, column: str, width: float) -> dict[str, Any]:
     return {"lw": width, "label": column, **({"color": BLACK, "zorder": 2.5} if column == OBSERVED else looks[column])}
 
 
 def hydrograph(axes: Axes, flows: pd.DataFrame, looks: Looks, unit: str = "mm/day") -> None:
     """`flows` is [dates, series]."""
+    width = 0.8 if len(flows) < 2000 else 0.35  # or decades of days merge into a block
     for column, flow in flows.dropna(how="all", axis=1).items():
-        axes.plot(flows.index, flow, **_look(looks, column))
+        axes.plot(flows.index, flow, **_look(looks, column, width))
     axes.set(ylabel=f"Flow ({unit})")
     axes.set_ylim(bottom=0)
     axes.margins(x=0)

@@ -16,7 +16,7 @@ from orchestrator.report.folder import table
 from orchestrator.report.page import Chart, Page, Section, Table, counted, number
 
 _FLOWS = ["observed", "simulated", "lower", "upper"]
-_LOOKS = {"Simulated": {"color": style.BLUE}}
+_LOOKS = {"Simulated": {"color": style.BLUE, "zorder": 3}}
 _CLOSE_UP = 365  # days
 
 
@@ -54,7 +54,7 @@ def _hydrographs(record: pd.DataFrame, learned: Period | None) -> Chart | None:
     figure, panels = style.panels(0.4 + 2 * len(parts), len(parts))
     for axes, (title, part) in zip(panels, parts.items()):
         band = part.index, part["lower"], part["upper"]
-        axes.fill_between(*band, color=style.SKY, alpha=0.4, lw=0, label="90% interval", rasterized=len(part) > 2000)
+        axes.fill_between(*band, color=style.SKY, alpha=0.4, lw=0.4, label="90% interval", rasterized=len(part) > 2000)
         flows.hydrograph(axes, _series(part), _LOOKS)
         if learned:
             start, stop = np.clip(learned.dates()[[0, -1]].astype(part.index.dtype), *part.index.to_numpy()[[0, -1]])
@@ -171,8 +171,10 @@ def page(description: Location, folder: Location) -> Page:
     ]
     name = " ".join(dict.fromkeys(str(part) for part in (gauge["id"], gauge["name"]) if part))
     lat, lon = gauge["lat"], gauge["lon"]
-    place = f"{abs(lat):.2f}°{'NS'[lat < 0]}, {abs(lon):.2f}°{'EW'[lon < 0]} · {number(gauge['area'], 0)} km²"
+    position = f"{abs(lat):.2f}°{'S' if lat < 0 else 'N'}, {abs(lon):.2f}°{'W' if lon < 0 else 'E'}"
+    place = f"{position} · {number(gauge['area'], 0)} km²"
     warnings = [] if len(record) else ["This model has no record.csv: the fit is unfinished."]
+    warnings += about["notes"]  # they qualify the findings, so they come before them
     findings = _findings(about, skill, record, learned)
     return Page(
         f"Flow at {name}",
@@ -181,5 +183,4 @@ def page(description: Location, folder: Location) -> Page:
         sections,
         data["generated"],
         warnings,
-        about["notes"],
     )

@@ -65,7 +65,7 @@ def number(value: float, decimals: int = 3, signed: bool = False) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _drawn(figure: Figure, kind: str) -> bytes:

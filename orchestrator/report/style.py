@@ -133,7 +133,7 @@ def dots(axes: Axes, values: Any, places: Any, span: tuple[float, float], along:
     shown = np.where(below, span[0] + inset, np.where(above, span[1] - inset, values))
     arrows = "<>" if along == "x" else "v^"
     for chosen, marker in ((np.isfinite(values) & ~below & ~above, None), (below, arrows[0]), (above, arrows[1])):
-        if chosen.any():
+        if chosen.any() or (marker is None and (below | above).any()):  # which keeps its entry in the legend
             own: dict[str, Any] = (
                 {"marker": "o", "ls": "none"} | options | ({"marker": marker, "label": "_"} if marker else {})
             )

@@ -200,6 +200,8 @@ def test_two_runs_are_compared_target_by_target(tmp_path, undrawn):
         flowkin.report(one, against=other)
     )
     assert pd.read_parquet(one / "against.parquet")["difference"].tolist() == pytest.approx([0.03, 0] * 2)
+    few = ungauged_run(tmp_path / "few", TARGETS[:1], {"lstm": -0.5})
+    assert "higher at 1 of 1 target" in findings(flowkin.report(one, against=few))
     with pytest.raises(flowkin.InputError, match="no result for the same target"):
         flowkin.report(one, against=ungauged_run(tmp_path / "elsewhere", ["X"], {"lstm": 0}))
 

@@ -31,7 +31,8 @@ def _advice(board: Scoreboard, subject: str | None) -> str:
 
 
 def _scores(board: Scoreboard, subject: str | None) -> str:
-    shown = [name for name in (subject, ALL_SOURCES, ALONE) if name in board.nse] or board.experiments[:3]
+    subsets = [subject] if subject else board.subsets if len(board.subsets) <= 4 else []
+    shown = [name for name in (*subsets, ALL_SOURCES, ALONE) if name in board.nse] or board.experiments[:3]
     together = board.nse[shown].dropna()
     medians = (together if len(together) else board.nse[shown]).median()
     lead = "Test NSE" if len(board.nse) == 1 else "Median test NSE"

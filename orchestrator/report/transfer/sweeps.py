@@ -10,6 +10,7 @@ from orchestrator.evidence.scores import by_seed, by_target
 from orchestrator.report import style
 from orchestrator.report.page import Chart
 from orchestrator.report.transfer.scoreboard import Scoreboard, colour
+from orchestrator.report.transfer.skill import OFF_SCALE
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, Name
 
 # The axis, and the period whose length is swept.
@@ -64,4 +65,4 @@ def chart(board: Scoreboard) -> Chart | None:
         axes.grid()
     style.legend(figure, _MOST_LINES)
     bands = "" if board.is_few else " Bands are 95% bootstrap intervals across targets."
-    return Chart("sweeps", figure, f"Skill as one thing about the records changes. All else is as in the study.{bands}")
+    return Chart("sweeps", figure, f"Skill as one thing about the records changes. {OFF_SCALE}{bands}")
