@@ -75,8 +75,8 @@ class Trainer:
                 raise FileNotFoundError(f"The weights of fit {origin} left {self.cache.folder} while in use.")
         order = {origin: number for number, origin in enumerate(starts)}
         state = State.new(self.resident.put(np.stack([*starts.values()]))[[order[origin] for origin in origins]])
-        for member, fit in enumerate(fits):
-            checkpoint = self.cache.read("checkpoints", fit.whole.key)
+        checkpoints = self.cache.each(lambda fit: self.cache.read("checkpoints", fit.whole.key), fits)
+        for member, (fit, checkpoint) in enumerate(zip(fits, checkpoints)):
             if checkpoint and checkpoint["rounds"] <= fit.rounds:
                 state.restore(member, checkpoint)
         return state
@@ -91,7 +91,7 @@ class Trainer:
         lead = fits[0]
         series: dict[str, torch.Tensor] = {}
         for number, spans in enumerate(zip(*(fit.task.predictions for fit in fits))):
-            simulation = Simulation(self.resident, spans, lead.warm_up, lead.schedule.simulated_days)
+            simulation = Simulation(self.resident, spans, lead.prediction_warm_up, lead.schedule.simulated_days)
             run = simulation.run(model, state.best, Scales.of([fit.task.scaler for fit in fits], self.resident.device))
             run["flow"] = run["flow"].clamp_min(0)
             series |= {f"{number}.{name}": values for name, values in run.items()}
@@ -115,19 +115,25 @@ class Trainer:
             outcomes.append(Outcome(job.fit.key, score, error, int(best_round), int(steps), seconds, device))
 
         daily = {name: values.cpu().numpy() for name, values in series.items()}
+        placed = [False] * len(jobs)
         for member in sorted(range(len(jobs)), key=lambda member: outcomes[member].rank):
             fit, outcome = jobs[member].fit, outcomes[member]
-            kept = not outcome.error and self._takes_a_place(jobs[member], outcome)
+            kept = placed[member] = not outcome.error and self._takes_a_place(jobs[member], outcome)
             if kept and fit.until is not None:
                 self.cache.write("checkpoints", fit.whole.key, state.checkpoint(member))
             elif kept:
                 weights = model.unflatten(state.best[member, None].cpu())
                 self.cache.write_weights(fit, {name: values[0].numpy() for name, values in weights.items()})
+
+        def store(member: int) -> None:
+            fit, outcome = jobs[member].fit, outcomes[member]
             if daily and fit.until is None and not outcome.error:
                 self.cache.write("predictions", fit.key, _own(fit, member, daily))
             self.cache.finish(outcome)
-            if not kept or fit.until is None:
+            if not placed[member] or fit.until is None:
                 self.cache.drop_checkpoint(fit)
+
+        self.cache.each(store, range(len(jobs)))
         return outcomes
 
     def _takes_a_place(self, job: Job, outcome: Outcome) -> bool:
