@@ -10,13 +10,16 @@ import numpy as np
 import torch
 
 from catchments.generated import generate
+from catchments.locations import Location
 from catchments.periods import Period
 from catchments.store import Store
 from trainables import models, recipes
+from trainables.cache import Cache
 from trainables.fits import Fit, Span, Task
 from trainables.models import hbv_run, routing
 from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins
 from trainables.pack import Pack
+from trainables.runner import trainer_for
 from trainables.scaling import Scalers
 from trainables.state import State
 from trainables.windows import Resident
@@ -90,7 +93,7 @@ def main() -> None:
         dataset = store.dataset(store.gauges, models.HBV_FORCING, (), TRAINING.with_warm_up(365))
     attributes = np.random.default_rng(0).normal(size=(BASINS, ATTRIBUTES))
     dataset = replace(dataset, attributes=attributes, attribute_names=tuple(map(str, range(ATTRIBUTES))))
-    resident = Resident(dataset, DEVICE)
+    resident = trainer_for(dataset, Cache(Location.of(folder)), "gpu" if on_gpu else "cpu").resident  # stores nothing
     forcing = resident.put(dataset.forcing[:, :DAYS].transpose(1, 2, 0)[..., None].copy())
     with torch.cuda.stream(torch.cuda.Stream() if on_gpu else None):  # the default stream cannot be captured
         for folds in sorted({1, given.folds}):

@@ -20,8 +20,8 @@ SMALL = {
     "experiments": ["PUR"],
     "models": ["hbv-beta-gamma"],
     "pur": {"only": [1]},
-    "grid": {"hidden_size": [32]},
-    "training": {"steps": 2000, "batch": 32},
+    "grid": {"hidden_size": [32], "dropout": [0.1]},
+    "training": {"steps": 1500, "batch": 32},
 }
 
 

@@ -92,7 +92,7 @@ def regional_hyperparameters(recipe: Recipe, model: str) -> dict[str, float]:
     if recipe == "paper":
         hidden_size, dropout, learning_rate = 256, 0.5, 1.0
     else:
-        hidden_size, dropout, learning_rate = (64, 0.3, 5e-3) if is_hbv(model) else (128, 0.4, 5e-3)
+        hidden_size, dropout, learning_rate = (64, 0.15, 5e-3) if is_hbv(model) else (128, 0.25, 5e-3)
     return {"hidden_size": hidden_size, "dropout": dropout, "sequence_length": YEAR, "learning_rate": learning_rate}
 
 
@@ -107,6 +107,6 @@ def regional_schedule(
             epochs, steps, batch, _scored_days(period), None, optimiser="adadelta", gradient_norm=None, uniform=True
         )
     else:
-        steps, batch = (1000, 16) if gauges <= 40 else (1500, 32) if gauges <= 200 else (3000, 96)
-        own = _annealed(budget.steps or (steps * 2 // 3 if is_hbv(model) else steps), batch, period)
+        steps, batch = (1000, 16) if gauges <= 40 else (1500, 32) if gauges <= 200 else (4000, 96)
+        own = _annealed(budget.steps or (steps * 3 // 4 if is_hbv(model) else steps), batch, period)
     return replace(_within(own, budget), prediction_warm_up=prediction_warm_up)

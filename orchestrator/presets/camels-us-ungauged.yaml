@@ -35,8 +35,8 @@ pur:    # or {attribute: NAME} for a region for each value, or {clusters: 7} for
   # only: [1]    # run only these folds
 
 # Without these the recipe chooses, for each model.
-# grid: {hidden_size: [128], dropout: [0.3], sequence_length: [365], learning_rate: [5e-3]}
-# training: {steps: 3000, batch: 96}    # for the paper recipe: {epochs: 50, batch: 100}
+# grid: {hidden_size: [128], dropout: [0.25], sequence_length: [365], learning_rate: [5e-3]}
+# training: {steps: 4000, batch: 96}    # for the paper recipe: {epochs: 50, batch: 100}
 
 # et_file: modis_et.csv    # gauge_id, date and et, in mm for each 8-day period
 
