@@ -86,7 +86,8 @@ def fill(study, store, out):
 
 def rerun(store, folder):
     fill(PAPER, store, out := f"{folder}/out")
-    print("Rerunning the finished study:", command("run", PAPER, store, folder, "--out", out))
+    for name in ("Writing a trained study's tables and report:", "Rerunning the finished study:"):
+        print(name, command("run", PAPER, store, folder, "--out", out))
 
 
 def size(store, folder):
@@ -104,29 +105,30 @@ def gpus(store, folder):
     def sleep(config, place):
         from ray import tune
 
+        # The clock starts once every worker is up: here they start on a few cores, and on a cluster on hundreds.
+        (place.cache.folder / str(os.getpid())).write(b"")
+        while len(place.cache.folder.names()) < GPUS:
+            time.sleep(0.5)
         keys, began = [job.fit.key for job in pickle.loads(config["jobs"])], time.time()
         time.sleep(SLEEP)
         (place.marker / keys[0]).write(f"{os.getpid()} {began} {time.time()}".encode())
         tune.report({"outcomes": [asdict(Outcome(key, random.Random(key).random())) for key in keys]})
 
     study = PAPER | {"recipe": "paper", "pre_training": {"epochs": 12}}
-    graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder)
-    with cluster.private_ray(cpus=1, gpus=GPUS):
-        place = trial.Workplace(None, Cache(notes), notes, "gpu", 0)
+    graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder) / "trials"
+    os.environ["RAY_worker_niceness"] = "0"  # or other work on this machine starves them
+    with cluster.private_ray(cpus=2, gpus=GPUS):
+        place = trial.Workplace(None, Cache(Location.of(folder) / "workers"), notes, "gpu", 0)
         started, cpu = time.time(), time.process_time()
         tuning.run(graph, cluster.Cluster("gpu", is_private=False), place, len, sleep)
         ended, cpu = time.time(), time.process_time() - cpu
     workers, began, end = np.array([(notes / name).read().split() for name in notes.names()], float).T
-    warm = max(began[workers == worker].min() for worker in set(workers))
-
-    def occupied(start, stop):
-        return f"{(end.clip(start, stop) - began.clip(start, stop)).sum() / (GPUS * (stop - start)):.1%}"
-
-    print(f"{len(graph.nodes):,} fits in {len(end)} trials of {SLEEP} s on {len(set(workers))} workers")
-    print(
-        f"{GPUS} GPUs occupied: {occupied(started, ended)} of all {ended - started:.0f} s; the driver used {cpu:.0f} s"
-    )
-    print(f"  {occupied(warm, ended)} once this machine had started every worker, which took {warm - started:.0f} s")
+    start = began.min()
+    print(f"{len(graph.nodes):,} fits in {len(end)} trials of {SLEEP} s, on {len(set(workers))} workers")
+    print(f"Starting the workers took {start - started:.0f} s, and the driver used {cpu:.0f} s of CPU in all")
+    for name, stop in (("the end", ended), ("the start of the last trial", began.max())):
+        share = (end.clip(max=stop) - began).sum() / (GPUS * (stop - start))
+        print(f"{GPUS} GPUs occupied, from then to {name} ({stop - start:.0f} s): {share:.1%}")
 
 
 def main(store, *names):

@@ -38,6 +38,12 @@ def without_ray(monkeypatch):
 
 
 @pytest.fixture
+def without_report(monkeypatch):
+    """A report takes longer than a tiny study does."""
+    monkeypatch.setattr("orchestrator.report.writing.refresh", lambda out: None)
+
+
+@pytest.fixture
 def command_line(monkeypatch, capsys):
     """Runs a command as the shell would, and gives its exit status, output and error output."""
 

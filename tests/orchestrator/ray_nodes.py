@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import time
 from contextlib import suppress
 
 from ray.cluster_utils import Cluster
@@ -23,12 +24,15 @@ def kill(cluster, only_training):
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
             cluster.remove_node(node, allow_graceful=False)
+    while sum(node["Alive"] for node in cluster.global_state.node_table()) > 1 + len(cluster.worker_nodes):
+        time.sleep(0.1)
 
 
 def main(dashboard_port):
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     ports = {"dashboard_agent_listen_port": 0, "num_cpus": 0}
     head = {"include_dashboard": True, "dashboard_host": "127.0.0.1", "dashboard_port": dashboard_port}
+    head["_system_config"] = {"health_check_initial_delay_ms": 1000, "health_check_period_ms": 500}
     cluster = Cluster(initialize_head=True, head_node_args=head | ports)
     try:
         print(f"address {cluster.address}", flush=True)

@@ -21,6 +21,8 @@ from tests.orchestrator.processes import NO_SUCH_GPUS, ROOT, environment, flowki
 from tests.orchestrator.studies import PERIOD, assert_same_results, finished, study, study_file, table
 from trainables.cache import Cache
 
+pytestmark = pytest.mark.usefixtures("without_report")
+
 
 class Nodes:
     def __init__(self, script, env, dashboard):
@@ -101,9 +103,9 @@ def test_a_node_lost_mid_fit_changes_no_result(nodes, without_ray, tiny_store, t
     with started(command, tmp_path, nodes.joined) as run:
         wait_until(lambda: latest_round() >= 2, run)
         nodes.kill(only_training=True)
-        lost_in = latest_round()
-        wait_until(lambda: latest_round() > lost_in, run)
+        wait_until(lambda: latest_round() and finished(out), run)
         assert run.wait() == 0, run.output
+    assert "\x1b" not in run.output
     assert rounds == sorted(rounds), "the fit started over"
     assert re.search("Training on 2 GPUs.*tried again: its worker was lost", run.output, re.DOTALL), run.output
     assert set(table(out, "fits")["status"]) == {"done"}

@@ -17,6 +17,7 @@ from orchestrator import run_folder
 from tests.orchestrator.studies import PERIOD, assert_same_results, finished, study, study_file, table
 from trainables.cache import Cache
 
+pytestmark = pytest.mark.usefixtures("without_report")
 STUDY = study({"learning_rate": [3e-2, 1e-2]}, experiments=["NTL", "SS1"])
 FITS = 6
 

@@ -12,6 +12,7 @@ import flowkin
 from tests.orchestrator.processes import environment, flowkin_run, started, wait_until
 from tests.orchestrator.studies import assert_same_results, finished, study, study_file, table
 
+pytestmark = pytest.mark.usefixtures("without_report")
 TRACE = ["strace", "-f", "--seccomp-bpf", "-e", "trace=connect,bind,sendto,sendmsg,sendmmsg", "-s", "0", "-o"]
 
 

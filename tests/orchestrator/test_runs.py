@@ -12,7 +12,7 @@ from catchments.metrics import METRICS
 from catchments.store import Store
 from tests.orchestrator.studies import LABELS, TARGET, altered, assert_same_results, study, study_file, table
 
-pytestmark = pytest.mark.usefixtures("without_ray")
+pytestmark = pytest.mark.usefixtures("without_ray", "without_report")
 SQUARE = {"hidden_size": [4, 8], "learning_rate": [3e-2, 1e-4]}
 
 
