@@ -2,11 +2,11 @@
 
 import sys
 
-from benchmarks.setting import ONE_POINT, baselines, hardware, run_here, transfer
+from benchmarks.setting import DEVICE, ONE_POINT, baselines, hardware, run_here, transfer
 
 PAPER = {"recipe": "paper", "grid": ONE_POINT | {"learning_rate": 1e-3}, "pre_training": {"epochs": 30}}
 VARIANTS = {
-    "fast": {"grid": ONE_POINT | {"learning_rate": 1e-2}, "seeds": [0, 1, 2, 3]},
+    "fast": {"grid": ONE_POINT | {"learning_rate": 1e-2}, "seeds": [0, 1, 2, 3] if DEVICE == "gpu" else [0]},
     "paper": PAPER,
     "paper, scaled on the pool": PAPER | {"scaling": "pool"},
 }

@@ -31,7 +31,7 @@ def choices(hidden):
         )
         if hidden == 256
     ]
-    return [Tile(*shape, warps, stages) for shape, warps, stages in product(resident + streamed, (4, 8), (2, 3, 4))]
+    return [Tile(*shape, warps, stages) for shape, warps, stages in product(resident + streamed, (4, 8), (2, 3))]
 
 
 def sweep_once(direction, hidden, tile, members, batch):

@@ -1,0 +1,57 @@
+"""Every benchmark that this machine's device can run: python -m benchmarks [NAME ...] [--folder DIR]
+
+The real data come from the folder `shared` beside the checkout, or from FLOWKIN_SHARED.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+import flowkin
+from benchmarks.setting import DEVICE, SHARED
+
+# Name -> its arguments, and the only device that it is for.
+BENCHMARKS = {
+    "kernel": ("kernel", "gpu"),
+    "training": ("training {gb}", None),
+    "accuracy": ("accuracy {gb}" + " fast" * (DEVICE == "cpu"), None),
+    "halving": ("halving {gb}", None),
+    "one-target": ("study {gb} {folder}/one-target 39010", "gpu"),
+    "three-targets": ("study {gb} {folder}/three-targets", "gpu"),
+    "hbv": ("hbv", None),
+    "ungauged": ("ungauged {us} {folder}/ungauged --subset {folder}/531.txt" + " --small" * (DEVICE == "cpu"), None),
+    "one-gauge": ("one_gauge {gb} {folder}/bases", None),
+    "scheduling": ("scheduling {gb}", "cpu"),
+    "report": ("report", "cpu"),
+    "commands": ("commands {folder}", "cpu"),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; by default all")
+    parser.add_argument("--folder", type=Path, default="build/benchmarks", help="for stores and runs, which resume")
+    given = parser.parse_args()
+    if unknown := set(given.names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark {', '.join(unknown)}")
+    if not SHARED.is_dir():
+        sys.exit(f"The real data are not at {SHARED}.")
+    places = {"folder": given.folder, "gb": given.folder / "gb", "us": given.folder / "us"}
+    for name in ("gb", "us"):
+        if not places[name].exists():
+            download = given.folder / f"{name}-download"
+            subprocess.run([sys.executable, SHARED / "tools/expand_sample.py", name, download], check=True)
+            flowkin.prepare(download, places[name])
+    basins = pd.read_csv(SHARED / "data/us/basins.csv", dtype=str)
+    (given.folder / "531.txt").write_text("\n".join(basins["gauge_id"][basins["in_531"] == "1"]))
+    for name in given.names or [name for name, (_, device) in BENCHMARKS.items() if device in (None, DEVICE)]:
+        module, *arguments = (word.format(**places) for word in BENCHMARKS[name][0].split())
+        print(f"\n== {name}", flush=True)
+        subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)
+
+
+if __name__ == "__main__":
+    main()

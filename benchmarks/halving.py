@@ -1,0 +1,33 @@
+"""Successive halving beside the exhaustive grid: python -m benchmarks.halving GB_STORE
+
+The targets are a seeded sample. A CPU takes fewer of them, and a small grid.
+"""
+
+import sys
+
+import pandas as pd
+
+from benchmarks.setting import DEVICE, hardware, run_here, transfer
+
+ON_GPU = {"targets": {"sample": 12, "seed": 1}}
+ON_CPU = {
+    "targets": {"sample": 4, "seed": 1},
+    "grid": {"hidden_size": [16, 32, 64], "dropout": [0.2, 0.6], "sequence_length": [90]},
+}
+
+
+def main(store):
+    print(hardware())
+    rows = {}
+    for search in ("halving", "grid"):
+        study = transfer(experiments=["SS1"], search=search, **(ON_GPU if DEVICE == "gpu" else ON_CPU))
+        metrics, fits, seconds = run_here(study, store)
+        work = fits.loc[fits["stage"] == "pre-training", "work"].sum()
+        rows[search] = {"mean test NSE": metrics["nse"].mean(), "work": work, "seconds": seconds}
+        print(search, dict(zip(metrics["target"], metrics["nse"].round(3))), flush=True)
+    table = pd.DataFrame(rows)
+    print(table.assign(ratio=table["halving"] / table["grid"]).to_string(float_format="%.4g"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
