@@ -136,6 +136,8 @@ class TransferStudy(Study):
             raise ValueError(
                 "fine_tuning.learning_rates: give one, as the target has no validation period to choose on."
             )
+        if self.recipe == "fast" and "hbv" in self.models and "head" not in self.fine_tuning.modules:
+            raise ValueError("fine_tuning.modules: the fast recipe's hbv has no lstm, so add head.")
         return self
 
     @model_validator(mode="after")
