@@ -1,4 +1,7 @@
-"""What orchestration costs, without training: python -m benchmarks.scheduling GB_STORE [plan] [rerun] [size] [gpus]"""
+"""What orchestration costs, without training.
+
+python -m benchmarks.scheduling GB_STORE [plan] [rerun] [size] [gpus] [gpus_in_full]
+"""
 
 import os
 import pickle
@@ -98,8 +101,8 @@ def size(store, folder):
         print(f"The study's folder, {search}: {end:.2f} GB at the end, at most {max(most, end):.2f} GB between trials")
 
 
-def gpus(store, folder):
-    """The paper's fits, with so many epochs that each GPU gets about six trials."""
+def gpus(store, folder, epochs=12):
+    """The paper's fits, with so few epochs that each GPU gets about five trials."""
     from orchestrator import trial, tuning
 
     def sleep(config, place):
@@ -114,7 +117,7 @@ def gpus(store, folder):
         (place.marker / keys[0]).write(f"{os.getpid()} {began} {time.time()}".encode())
         tune.report({"outcomes": [asdict(Outcome(key, random.Random(key).random())) for key in keys]})
 
-    study = PAPER | {"recipe": "paper", "pre_training": {"epochs": 12}}
+    study = PAPER | {"recipe": "paper", "pre_training": {"epochs": epochs}}
     graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder) / "trials"
     os.environ.update(RAY_worker_niceness="0")  # or other work on this machine starves them
     with cluster.private_ray(cpus=2, gpus=GPUS):
@@ -131,9 +134,14 @@ def gpus(store, folder):
         print(f"{GPUS} GPUs occupied, from then to {name} ({stop - start:.0f} s): {share:.1%}")
 
 
+def gpus_in_full(store, folder):
+    """The paper's own 50 epochs. It takes over five minutes, and so runs only when it is named."""
+    gpus(store, folder, epochs=50)
+
+
 def main(store, *names):
-    parts = {part.__name__: part for part in (plan, rerun, size, gpus)}
-    for name in names or parts:
+    parts = {part.__name__: part for part in (plan, rerun, size, gpus, gpus_in_full)}
+    for name in names or list(parts)[:-1]:
         with tempfile.TemporaryDirectory() as folder:
             parts[name](store, folder)
 

@@ -136,7 +136,7 @@ def _choose(asked: str, is_private: bool) -> Device:
 
 def _init(stack: ExitStack, **options: Any) -> None:
     import ray
-    from ray._raylet import AuthenticationTokenLoader
+    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
     AuthenticationTokenLoader.instance().reset_cache()  # it may hold the token of an earlier run's private cluster
     stack.callback(ray.shutdown)

@@ -5,7 +5,7 @@ this file reaches into its private parts: Ray is pinned, and tests hold each cha
 """
 
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import AbstractContextManager
 from typing import Any
 from unittest.mock import patch
@@ -37,7 +37,7 @@ class _WarmWorkers(_ObjectCache):
     def pop_cached_object(self, key: Any) -> Any:
         return self._idle.pop()[1]  # the latest, so that those that are not needed grow old
 
-    def flush_cached_objects(self, force_all: bool = False) -> Iterator[Any]:
+    def flush_cached_objects(self, force_all: bool = False) -> Generator[Any, None, None]:
         while self._idle and time.monotonic() - self._idle[0][0] > WARM_SECONDS:
             yield self._idle.pop(0)[1]
 
