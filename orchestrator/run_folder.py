@@ -58,9 +58,17 @@ class Status:
         return "\n".join(lines)
 
 
+def _parsed(file: Location) -> Any:
+    # A bucket is asked for the size and then for the content, so a heartbeat between the two spoils the read.
+    for _ in range(0 if file.is_local else 3):
+        with suppress(OSError, ValueError):
+            return json.loads(file.read())
+    return json.loads(file.read())
+
+
 def _record(out: Location) -> dict[str, Any] | None:
     try:
-        record = json.loads((out / FILE).read())
+        record = _parsed(out / FILE)
     except (FileNotFoundError, NotADirectoryError, ValueError):
         return None
     if not isinstance(record, dict) or record.get("format") != FORMAT:

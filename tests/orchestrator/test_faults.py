@@ -122,6 +122,13 @@ def test_a_killed_runs_claim_on_a_bucket_lapses(in_bucket, monkeypatch):
         assert flowkin.status(out).record["id"] == record["id"] != "killed"
 
 
+def test_a_read_that_a_heartbeat_spoils_is_repeated(in_bucket, monkeypatch):
+    out, read, ends = Location.of(in_bucket("out")), Location.read, iter([-1])
+    (out / "run.json").write(json.dumps({"format": run_folder.FORMAT, "version": 1, "state": "finished"}).encode())
+    monkeypatch.setattr(Location, "read", lambda file: read(file)[: next(ends, None)])
+    assert flowkin.status(out).state == "finished"
+
+
 def test_a_newer_run_is_left_alone(undisturbed, tiny_store):
     newer = json.dumps(flowkin.status(undisturbed).record | {"version": run_folder.VERSION + 1})
     (undisturbed / "run.json").write_text(newer)
