@@ -119,7 +119,6 @@ def gpus(store, folder, epochs=12):
 
     study = PAPER | {"recipe": "paper", "pre_training": {"epochs": epochs}}
     graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder) / "trials"
-    os.environ.update(RAY_worker_niceness="0")  # or other work on this machine starves them
     with cluster.private_ray(cpus=2, gpus=GPUS):
         place = trial.Workplace(None, Cache(Location.of(folder) / "workers"), notes, "gpu", 0)
         started, cpu = time.time(), time.process_time()

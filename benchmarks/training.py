@@ -5,14 +5,15 @@ NeuralHydrology gets the whole machine for one model. Our figures include sampli
 
 import multiprocessing
 import os
-import resource
 import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import torch
+from torch.utils.benchmark import Timer
 
 from benchmarks import peer
 from benchmarks.setting import DEVICE, ONE_POINT, hardware, transfer
@@ -49,7 +50,6 @@ def shortened(fit, share):
 
 def seconds_to_train(dataset, fit, members):
     """After a first step has compiled the kernels."""
-    torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as folder:
         trainer = trainer_for(dataset, Cache(Location.of(folder)), DEVICE)
         brief = shortened(replace(fit, schedule=replace(fit.schedule, rounds=1, steps=2)), 1 if ON_GPU else 0.02)
@@ -70,6 +70,7 @@ def fits_a_second(dataset, fit, members):
 
 
 def peer_rate(store, fit):
+    torch.set_num_threads(len(os.sched_getaffinity(0)))
     with tempfile.TemporaryDirectory() as folder:
         training = fit.task.training
         settings = {"hidden_size": fit.hidden_size} | ({"device": "cuda:0", "num_workers": 8} if ON_GPU else {})
@@ -78,49 +79,60 @@ def peer_rate(store, fit):
 
 
 def worker_gigabytes(store, recipe):
+    """The peak of a process that holds every gauge, Ray's libraries and torch, over a few steps on all sources."""
+    import ray.tune  # noqa: F401
+
     dataset, fit = first_fit(store, "ASTL", recipe=recipe)
-    fit = replace(fit, schedule=replace(fit.schedule, rounds=1, steps=3))
-    seconds_to_train(
-        dataset,
-        fit
-        if recipe == "fast"
-        else replace(fit, task=replace(fit.task, validation=shortened(fit, 0.01).task.validation)),
-        1,
-    )
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    if recipe == "paper":  # a window for each day: a few days fill the largest batch that it simulates at once
+        fit = replace(fit, task=replace(fit.task, validation=shortened(fit, 0.002).task.validation))
+    with tempfile.TemporaryDirectory() as folder:
+        job = Job(replace(fit, schedule=replace(fit.schedule, rounds=1, steps=4)))
+        list(run(trainer_for(dataset, Cache(Location.of(folder)), "cpu"), [job]))
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
-def main(store):
-    print(hardware())
-    for hidden, members in ((64, 66), (128, 33), (256, 33)):
+def paper_recipe(store):
+    """Returns the models a second of NeuralHydrology at hidden size 64."""
+    for hidden, members in ((256, 33), (128, 33), (64, 66)):
         dataset, fit = first_fit(store, hidden=hidden, recipe="paper", pre_training={"epochs": 1})
         theirs, epoch = peer_rate(store, fit), len(sampling.pool(dataset, fit).positions)
-        fit = fit if ON_GPU else shortened(fit, 7 / hidden)
+        fit = fit if ON_GPU else shortened(fit, 320 / hidden**2)
         ours = fits_a_second(dataset, fit, members) * len(sampling.pool(dataset, fit).positions)
-        print(
-            f"paper recipe, hidden {hidden}: {ours:,.0f} samples/s; NeuralHydrology {theirs:,.0f}; {ours / theirs:.1f}×"
-        )
-        if hidden == 64:
-            peer_models = theirs / (PEER_EPOCHS * epoch)
+        print(f"paper recipe, hidden {hidden}: {ours:,.0f} samples/s; peer {theirs:,.0f}; {ours / theirs:.1f}×")
+    return theirs / (PEER_EPOCHS * epoch)
+
+
+def fast_recipe(store, theirs):
     for hidden, members in ((64, 528), (128, 264), (256, 132))[: 3 if ON_GPU else 1]:
         dataset, fit = first_fit(store, hidden=hidden, pre_training={"steps": 1000 if hidden == 64 else 300})
         ours = fits_a_second(dataset, fit, members)
         if hidden == 64:
-            print(
-                f"fast recipe: {ours * 3600:,.0f} SS1 models/h; NeuralHydrology {peer_models * 3600:,.1f}; {ours / peer_models:,.0f}×"
-            )
+            print(f"fast recipe: {ours * 3600:,.0f} models/h; peer {theirs * 3600:,.2f}; {ours / theirs:,.0f}×")
+        windows = ours * fit.rounds * fit.steps_per_round * fit.schedule.batch
         if ON_GPU:
             from benchmarks.kernel import rate
 
-            loop, kernel = ours * fit.rounds * fit.steps_per_round * 16, rate(hidden, 264, 730, 16, 365)
-            print(
-                f"fast loop, hidden {hidden}: {loop:,.0f} windows/s; {loop / kernel:.0%} of the kernel's at that shape"
-            )
+            print(f"fast loop, hidden {hidden}: {windows / rate(hidden, 264, 730, 16, 365):.0%} of the kernel's rate")
+        else:
+            # Three products of the gates' size a day: forward, and backward to the states and to the weights.
+            flops = windows * 730 * 3 * 2 * 4 * hidden * (hidden + 24) / len(os.sched_getaffinity(0))
+            large, small = (matrix_rate(*shape) for shape in ((1024, 1024, 1024), (16, hidden, 4 * hidden)))
+            print(f"GFLOP/s a core: {flops / 1e9:.0f}; a large product {large:.0f}; one day's product {small:.0f}")
+
+
+def matrix_rate(rows, summed, columns):
+    one, other = torch.rand(rows, summed), torch.rand(summed, columns)
+    timer = Timer("one @ other", globals={"one": one, "other": other}, num_threads=1)
+    return 2 * rows * summed * columns / timer.blocked_autorange().median / 1e9
+
+
+def main(store):
+    print(hardware())
+    fast_recipe(store, paper_recipe(store))
     for recipe in () if ON_GPU else ("fast", "paper"):
-        with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
-            print(
-                f"all sources, {recipe} recipe: a worker peaks at {pool.submit(worker_gigabytes, store, recipe).result():.2f} GB"
-            )
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            peak = pool.submit(worker_gigabytes, store, recipe).result()
+        print(f"all sources, {recipe} recipe: a worker peaks at {peak:.2f} GB")
 
 
 if __name__ == "__main__":

@@ -27,6 +27,7 @@ LOOPBACK_ONLY = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "disabled",
 }
+FAIR_SHARE = {"RAY_worker_niceness": "0"}  # at Ray's own 15, any other busy program starves the training
 ALWAYS = {
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would build a new environment for each worker
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
@@ -149,7 +150,9 @@ def private_ray(data_bytes: int = 0, cpus: int | None = None, gpus: int | None =
     """A Ray of this process's own. Without counts, it finds the machine's cores and GPUs."""
     with ExitStack() as stack:
         # With a token of its own, Ray neither writes one into the home folder nor announces that it did.
-        stack.enter_context(patch.dict(os.environ, ALWAYS | LOOPBACK_ONLY, RAY_AUTH_TOKEN=secrets.token_hex(32)))
+        stack.enter_context(
+            patch.dict(os.environ, ALWAYS | LOOPBACK_ONLY | FAIR_SHARE, RAY_AUTH_TOKEN=secrets.token_hex(32))
+        )
         # The first setting is read when Ray is imported, which the caller may have done already. And no setting keeps
         # the API server from asking three clouds' metadata addresses where it runs, so that server is never started.
         stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))

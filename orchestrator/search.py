@@ -1,17 +1,20 @@
 """Ways to find the best hyperparameters. Each is a procedure over keyed fits, so replaying it resumes it."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from math import ceil
 from typing import Any
 
 from orchestrator.design import Procedure, Race, Standings
 from orchestrator.settings import Study
+from trainables import cost
 from trainables.fits import Fit
 
 Candidate = Callable[..., Fit]  # of a grid point's hyperparameters
 
-# The share of the schedule that a rung trains, and by what factor it thins the field, but to no fewer than how many.
-RUNGS = ((0.1, 6, 3), (0.3, 5, 1))
+RUNGS = (0.1, 0.3)  # shares of the schedule
+QUOTA = 0.25  # of the grid's work; the costlier the leaders, the fewer of them go on
+SMALL_GRID = 12  # a grid of fewer points gets the quota of this many
 OPTUNA_BATCH = 6  # proposals that train at once; the first batch is random
 
 
@@ -19,18 +22,39 @@ def grid(study: Study, stage: str, candidate: Candidate) -> Procedure:
     return (yield Race(stage, [candidate(**point) for point in study.grid.points()]))[0]
 
 
+def _field(leaders: list[Fit], middle: float, allowance: float) -> tuple[int, int]:
+    """How many of the leaders can train for the `middle` share of their schedule, and how many of those to its end."""
+    works = [cost.work(fit.whole) for fit in leaders]
+
+    def affordable(entrants: int, finalists: int) -> bool:
+        costliest = sorted(works[:entrants])[-finalists:]
+        return middle * sum(works[:entrants]) + (1 - middle) * sum(costliest) <= allowance
+
+    entrants = max((count for count in range(1, len(works) + 1) if affordable(count, 1)), default=1)
+    return entrants, 2 if entrants > 3 and affordable(entrants, 2) else 1
+
+
 def halving(study: Study, stage: str, candidate: Candidate) -> Procedure:
-    """The survivors go on along the same schedule, so the winner is exactly the fit that `grid` would have made."""
-    points, done = study.grid.points(), 0
-    rounds = candidate(**points[0]).rounds
-    for share, factor, fewest in RUNGS if len(points) > 4 else ():
-        until, places = ceil(share * rounds), max(fewest, ceil(len(points) / factor))
-        if done < until < rounds:
-            standings = yield Race(stage, [candidate(**point, until=until) for point in points], places, done)
-            points, done = [fit.hyperparameters for fit, outcome in standings[:places] if not outcome.error], until
-            if not points:
-                return standings[0]
-    return (yield Race(stage, [candidate(**point) for point in points], head_start=done))[0]
+    """The survivors follow the same schedule, so the winner is exactly the fit that `grid` would have made."""
+    fits = [candidate(**point) for point in study.grid.points()]
+    rounds = fits[0].rounds
+    first, second = (ceil(share * rounds) for share in RUNGS)
+    if len(fits) <= 4 or first == rounds:
+        return (yield Race(stage, fits))[0]
+    # No place is kept: training the few survivors' first rung again is cheaper than storing every point's state.
+    standings = yield Race(stage, [replace(fit, until=first) for fit in fits], places=0)
+    leaders = [fit.whole for fit, outcome in standings[: max(3, len(fits) // 9)] if not outcome.error]
+    if not leaders:
+        return standings[0]
+    mean_work = sum(map(cost.work, fits)) / len(fits)
+    allowance = (QUOTA - RUNGS[0]) * mean_work * max(len(fits), SMALL_GRID)
+    entrants, finalists = _field(leaders, second / rounds, min(allowance, (1 - first / rounds) * mean_work * len(fits)))
+    if entrants == 1 or second in (first, rounds):
+        return (yield Race(stage, leaders[:finalists]))[0]
+    standings = yield Race(stage, [replace(fit, until=second) for fit in leaders[:entrants]], finalists)
+    if not (leaders := [fit.whole for fit, outcome in standings[:finalists] if not outcome.error]):
+        return standings[0]
+    return (yield Race(stage, leaders, head_start=second))[0]
 
 
 def tpe(study: Study, stage: str, candidate: Candidate) -> Procedure:

@@ -27,7 +27,7 @@ from trainables.recipes import YEAR
 from trainables.scaling import Scaler, Scalers, Standard
 
 FORCING = ("precipitation", "pet", "temperature")
-GROUPS = 6
+GROUPS = 4
 FEWEST_SOURCES = 12
 ROUNDS = 10
 EffortName = Literal["quick", "cpu", "gpu"]
@@ -40,13 +40,14 @@ class Effort:
     batch: int
     steps: int  # for 400 sources or more
     learning_rate: float
+    dropout: float  # also the noise on the attributes
     similar: int  # held-out gauges that stand in for the target
 
 
 EFFORTS: dict[EffortName, Effort] = {
-    "quick": Effort(2, 32, 8, 600, 1e-2, 6),
-    "cpu": Effort(2, 64, 32, 6000, 1e-2, 16),
-    "gpu": Effort(8, 128, 64, 8000, 5e-3, 40),
+    "quick": Effort(2, 32, 8, 600, 1e-2, 0.1, 6),
+    "cpu": Effort(2, 64, 32, 5000, 1e-2, 0.1, 16),
+    "gpu": Effort(8, 128, 64, 8000, 5e-3, 0.2, 40),
 }
 
 
@@ -99,7 +100,7 @@ class Bases:
         task = Task(f"{self.dataset.digest}/evened", scaler, Span(sources, self.period))
         steps = round(effort.steps * min(1, len(sources) / 400) ** 0.5 / ROUNDS)
         schedule = Schedule(ROUNDS, steps, effort.batch, YEAR, None, cosine=True, averaging=0.05)
-        fit = Fit("lstm:regional", task, schedule, effort.hidden_size, 0.2, YEAR, effort.learning_rate, 0)
+        fit = Fit("lstm:regional", task, schedule, effort.hidden_size, effort.dropout, YEAR, effort.learning_rate, 0)
         return [replace(fit, seed=seed) for seed in range(effort.members)]
 
     def _networks(self, fits: list[Fit]) -> tuple[Network, ...]:

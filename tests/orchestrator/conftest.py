@@ -21,7 +21,6 @@ def tiny_store(tmp_path_factory):
 @pytest.fixture
 def without_ray(monkeypatch):
     """Runs train in this process. Gives the keys of the fits that were trained, in order."""
-    import torch
 
     trained = []
 
@@ -33,8 +32,7 @@ def without_ray(monkeypatch):
         execute_here(graph, dataset, cache, "cpu", count)
 
     monkeypatch.setattr(running, "execute", execute)
-    yield trained
-    torch.set_flush_denormal(False)  # hypothesis refuses to make floats while it is on
+    return trained
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """The searches, on a made-up score in place of training."""
 
+import random
 from functools import partial
 from math import inf, log10
 
@@ -62,8 +63,18 @@ def test_halving_the_papers_grid_costs_under_a_quarter_even_if_the_largest_model
 
     every, halved = (searched(largest, search=name)[1] for name in ("grid", "halving"))
     assert len(every.nodes) == 54
-    assert [node.job.fit.until for node in halved.nodes.values()] == [1] * 54 + [3] * 9 + [None] * 2
+    assert [node.job.fit.until for node in halved.nodes.values()] == [1] * 54 + [3] * 6 + [None] * 2
     assert work(halved) < work(every) / 4
+
+
+@given(st.integers(0, 1000))
+def test_halving_keeps_to_a_quarter_of_a_twelve_point_grid_whoever_leads(seed):
+    def score(fit):
+        return random.Random(f"{seed} {fit.key}").random()
+
+    grid = {"hidden_size": [16, 32, 64], "dropout": [0.2, 0.6], "sequence_length": 90}
+    every, halved = (searched(score, search=name, grid=grid)[1] for name in ("grid", "halving"))
+    assert work(halved) <= work(every) / 4
 
 
 def test_halving_lets_a_late_starter_among_its_survivors_win():

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -131,7 +130,6 @@ def test_flow_that_a_sweep_hides_changes_no_ranking_or_prediction(store, monkeyp
         cache = Cache(Location.of(tmp_path / name / "cache"))
         graph = Graph(laid_out.cases, cache)
         execute_here(graph, laid_out.dataset, cache, "cpu")
-        torch.set_flush_denormal(False)  # training turns it on, and hypothesis then refuses to draw floats
         return laid_out, outputs.write(laid_out, graph, cache, Location.of(tmp_path / name))
 
     one, metrics = results("one")

@@ -4,7 +4,6 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy.stats import theilslopes
 
 from catchments.errors import InputError
@@ -43,8 +42,6 @@ PAPER = {"recipe": "paper", "training": {"epochs": 2, "batch": 4}}
 @pytest.fixture(autouse=True)
 def uncompiled(monkeypatch):
     monkeypatch.setenv("FLOWKIN_COMPILE", "0")
-    yield
-    torch.set_flush_denormal(False)
 
 
 @pytest.fixture(scope="module")
