@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -89,35 +89,21 @@ def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:
 
 
 def _fits(graph: Graph) -> pd.DataFrame:
-    chosen = set()
-    for fit, end in graph.winners.values():
-        chosen |= set() if end.error else {fit.key, fit.parent and fit.parent.key}
+    winners = [fit for fit, outcome in graph.winners.values() if not outcome.error]
+    chosen = {fit.key for fit in winners} | {fit.parent.key for fit in winners if fit.parent}
     rows = []
     for key, node in graph.nodes.items():
-        if outcome := node.outcome:
-            fit = node.job.fit
-            status = "failed" if outcome.error else "done" if fit.until is None else "rung"
-            rows.append(
-                {
-                    "key": key,
-                    "parent": fit.parent and fit.parent.key,
-                    "stage": node.stage,
-                    "model": plain_name(fit.model),
-                }
-                | {"seed": fit.seed, **fit.hyperparameters, "gauges": len(fit.task.training.gauges)}
-                | {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
-                | {
-                    name: value
-                    for name, value in asdict(outcome).items()
-                    if name in ("best_round", "steps", "seconds", "device")
-                }
-                | {"work": node.work, "task": fit.task.key}
-            )
-    return (
-        pd.DataFrame(rows).astype({"parent": "str", "error": "str", "validation_score": float})
-        if rows
-        else pd.DataFrame()
-    )
+        if not (outcome := node.outcome):
+            continue
+        fit = node.job.fit
+        status = "failed" if outcome.error else "done" if fit.until is None else "rung"
+        row = {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage, "model": plain_name(fit.model)}
+        row |= {"seed": fit.seed, **fit.hyperparameters, "gauges": len(fit.task.training.gauges)}
+        row |= {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
+        row |= {name: getattr(outcome, name) for name in ("best_round", "steps", "seconds", "device")}
+        rows.append(row | {"work": node.work, "task": fit.task.key})
+    table = pd.DataFrame(rows)
+    return table.astype({"parent": "str", "error": "str", "validation_score": float}) if rows else table
 
 
 def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataFrame:

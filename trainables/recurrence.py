@@ -38,16 +38,18 @@ def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, 
         from trainables.kernels import fused
 
         return fused.states(daily, static, wx, wh, bias, scored)
-    x = torch.cat([daily, static[:, None].expand(-1, daily.shape[1], -1, -1)], 3)
-    zero, training = x.new_zeros(1, x.shape[2], wh.shape[2]), torch.is_grad_enabled()
-    return torch.stack(
-        [
-            torch.lstm(own, (zero, zero), (*weights, torch.zeros_like(bias[0])), True, 1, 0, training, False, False)[0][
-                -scored:
-            ]
-            for own, *weights in zip(x, wx, wh, bias)
-        ]
-    )
+    members, days, batch, inputs = daily.shape
+    if batch < static.shape[2]:
+        # Static inputs add the same to a window's gates each day, so one indicator for each window can carry them all.
+        wx = torch.cat([wx[..., :inputs], wx[..., inputs:] @ static.mT], 2)
+        static = torch.eye(batch, dtype=daily.dtype, device=daily.device).expand(members, -1, -1)
+    x = torch.cat([daily, static[:, None].expand(-1, days, -1, -1)], 3)
+    start = (x.new_zeros(1, batch, wh.shape[2]),) * 2
+    hidden = [
+        torch.lstm(own, start, (*weights, torch.zeros_like(bias[0])), True, 1, 0, torch.is_grad_enabled(), False, False)
+        for own, *weights in zip(x, wx, wh, bias)
+    ]
+    return torch.stack([own[0][-scored:] for own in hidden])
 
 
 def projection(
