@@ -14,7 +14,7 @@ from trainables.cache import Cache
 from trainables.cost import Device
 from trainables.fits import Fit, Job, Schedule, Span, Task
 from trainables.network import Network
-from trainables.recipes import YEAR
+from trainables.recipes import YEAR, annealed
 from trainables.runner import run, trainer_for
 
 # Chosen on held-out gauges; see docs/one-gauge.md.
@@ -28,7 +28,7 @@ def _schedule(network: Network, period: Period) -> Schedule:
     if network.simulated_days == 1:
         return Schedule(1, steps // 2, 32, scored_days=1, simulated_days=1, cosine=True)
     batch = int(np.clip(round(years), 1, 4))
-    return Schedule(1, steps, batch, min(YEAR, period.days), network.simulated_days, cosine=True, averaging=0.05)
+    return annealed(steps, batch, period, network.model, rounds=1)
 
 
 def adapt(

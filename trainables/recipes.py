@@ -13,6 +13,7 @@ Stage = Literal["pre-training", "fine-tuning", "local"]  # local: on the target 
 
 YEAR = 365
 FAST_ROUNDS = 10
+SIMULATED_DAYS = 1096  # by one window; over decades, an LSTM's cell state drifts beyond what it was trained on
 PAPER_PREDICTION_WARM_UP = 3287  # days, in the ungauged study
 
 
@@ -31,7 +32,7 @@ def variant(recipe: Recipe, model: str, regional: bool = False) -> str:
     if recipe == "paper":
         name = f"{model}:paper" if regional or is_hbv(model) else model
     else:
-        name = f"{model}:regional" if regional else model
+        name = f"{model}:regional" if regional else f"{model}:fast"
     return name if name in VARIANTS else model
 
 
@@ -59,7 +60,7 @@ def _paper(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule
     return Schedule(budget.epochs or epochs, None, 256, scored_days=1, simulated_days=1, patience=patience)
 
 
-def _fast(stage: Stage, budget: Budget, training: Span) -> Schedule:
+def _fast(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule:
     gauges = len(training.gauges)
     if stage != "pre-training":
         steps, batch = 100 if stage == "fine-tuning" else 300, _windows(training.period)
@@ -67,12 +68,13 @@ def _fast(stage: Stage, budget: Budget, training: Span) -> Schedule:
         steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 16
     else:
         steps, batch = min(4000, 1500 + 250 * (gauges // 60)), 32 if gauges <= 120 else 64 if gauges <= 300 else 128
-    return _annealed(budget.steps or steps, batch, training.period)
+    return annealed(budget.steps or steps, batch, training.period, model)
 
 
-def _annealed(steps: int, batch: int, period: Period) -> Schedule:
-    rounds = min(FAST_ROUNDS, steps)
-    return Schedule(rounds, round(steps / rounds), batch, _scored_days(period), None, cosine=True, averaging=0.05)
+def annealed(steps: int, batch: int, period: Period, model: str, rounds: int = FAST_ROUNDS) -> Schedule:
+    """The fast recipe's schedule. HBV's stores stay bounded, so it is simulated in one run."""
+    rounds, simulated = min(rounds, steps), None if is_hbv(model) else SIMULATED_DAYS
+    return Schedule(rounds, round(steps / rounds), batch, _scored_days(period), simulated, cosine=True, averaging=0.05)
 
 
 def _within(own: Schedule, budget: Budget) -> Schedule:
@@ -83,7 +85,7 @@ def schedule(
     recipe: Recipe, stage: Stage, training: Span, budget: Budget | None = None, model: str = "lstm"
 ) -> Schedule:
     budget = budget or Budget()
-    own = _paper(stage, budget, training, model) if recipe == "paper" else _fast(stage, budget, training)
+    own = _paper(stage, budget, training, model) if recipe == "paper" else _fast(stage, budget, training, model)
     return _within(own, budget)
 
 
@@ -108,5 +110,5 @@ def regional_schedule(
         )
     else:
         steps, batch = (1000, 16) if gauges <= 40 else (1500, 32) if gauges <= 200 else (4000, 96)
-        own = _annealed(budget.steps or (steps * 3 // 4 if is_hbv(model) else steps), batch, period)
+        own = annealed(budget.steps or (steps * 3 // 4 if is_hbv(model) else steps), batch, period, model)
     return replace(_within(own, budget), prediction_warm_up=prediction_warm_up)

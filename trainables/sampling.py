@@ -74,13 +74,16 @@ def dropout_seeds(fit: Fit, round_: int, steps: int) -> np.ndarray:
     return np.random.default_rng([fit.seed, round_, 2]).integers(-(2**31), 2**31, steps, dtype=np.int32)
 
 
-def cover(dataset: Dataset, span: Span, warm_up: int, stride: int) -> np.ndarray:
-    """[3, windows] that simulate each day of a span once: position, place in [gauges × days], and days to keep."""
+def cover(dataset: Dataset, span: Span, warm_up: int, stride: int, lead: int = 0) -> np.ndarray:
+    """[4, windows] that simulate each day of a span once: position, place in [gauges × days], and the days to keep.
+
+    Those are the days from the third row up to the fourth. Where the forcing allows, a window starts `lead` days early.
+    """
     rows, days = dataset.rows(span.gauges), dataset.days(span.period)
     ready = dataset.unbroken[rows, days] - warm_up  # days since the warm-up ended
     since = np.minimum(ready - 1, np.arange(ready.shape[1]))
     gauge, day = np.nonzero((ready > 0) & (since % stride == 0))
+    position = rows[gauge] * dataset.period.days + days.start + day
     place = gauge * span.period.days + day + max((dataset.period.start - span.period.start).days, 0)
-    return np.stack(
-        [rows[gauge] * dataset.period.days + days.start + day, place, np.minimum(stride, ready.shape[1] - day)]
-    )
+    early = np.minimum(ready[gauge, day] - 1, lead)
+    return np.stack([position - early, place - early, early, early + np.minimum(stride, ready.shape[1] - day)])

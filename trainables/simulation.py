@@ -13,6 +13,7 @@ from trainables.models import PARAMETER
 from trainables.models.base import Model
 from trainables.windows import Resident, Scales
 
+LEAD = 730  # days of further warm-up for a long window, where the forcing has them; slow aquifers need it
 WORKING_BYTES = {"cpu": 2**27, "cuda": 2**32}  # counted as for training, which needs several times as much
 
 
@@ -26,28 +27,29 @@ class Simulation:
     def __init__(self, resident: Resident, spans: Sequence[Span], warm_up: int, stride: int | None) -> None:
         self.resident, self.warm_up = resident, warm_up
         self.gauges, self.days = max(len(span.gauges) for span in spans), max(span.period.days for span in spans)
-        self.stride = min(stride or self.days, self.days)
+        stride, lead = min(stride or self.days, self.days), 0 if stride in (None, 1) else LEAD
         self.spans = list(dict.fromkeys(spans))
         numbers = {span: number for number, span in enumerate(self.spans)}
         self.span_of_member = resident.put(np.array([numbers[span] for span in spans]))
-        covers = [sampling.cover(resident.dataset, span, warm_up, self.stride) for span in self.spans]
-        table = np.full((3, len(covers), max(1, *(cover.shape[1] for cover in covers))), -1)
+        covers = [sampling.cover(resident.dataset, span, warm_up, stride, lead) for span in self.spans]
+        table = np.full((4, len(covers), max(1, *(cover.shape[1] for cover in covers))), -1)
         for number, (span, cover) in enumerate(zip(self.spans, covers)):
-            cover[1] += cover[1] // span.period.days * (self.days - span.period.days)
+            cover[1] += (cover[1] + cover[2]) // span.period.days * (self.days - span.period.days)
             table[:, number, : cover.shape[1]] = cover
-        self.table = resident.put(table)
+        self.table, self.length = resident.put(table), max(1, int(table[3].max()))
 
     @torch.no_grad()
     def run(self, model: Model, flat: Tensor, scales: Scales, flow_only: bool = False) -> dict[str, Tensor]:
         """The model's daily series under weights `flat`; flow is not clipped. A parameter has one day: its mean."""
         members, size, device = len(flat), self.gauges * self.days, flat.device
-        batch = WORKING_BYTES[device.type] // (members * (self.warm_up + self.stride) * model.bytes_per_day)
+        batch = WORKING_BYTES[device.type] // (members * (self.warm_up + self.length) * model.bytes_per_day)
         weights, results = model.unflatten(flat), {}
         for part in self.table.split(max(1, batch // 64) * 64 if batch >= 64 else 16, 2):
-            positions, places, lengths = part[:, self.span_of_member]
-            windows = self.resident.windows(positions, lengths, self.warm_up, self.stride)
-            places = places[:, None] + torch.arange(self.stride, device=device)[:, None]
-            places = torch.where(windows.valid, places, size).flatten(1)  # one spare place takes what is not valid
+            positions, places, early, lengths = part[:, self.span_of_member]
+            windows = self.resident.windows(positions, lengths, self.warm_up, self.length)
+            days = torch.arange(self.length, device=device)[:, None]
+            kept = windows.valid & (days >= early[:, None])
+            places = torch.where(kept, places[:, None] + days, size).flatten(1)  # one spare place takes the rest
             series = (
                 {"flow": model.flow(weights, scales, windows)} if flow_only else model.series(weights, scales, windows)
             )

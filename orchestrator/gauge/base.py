@@ -21,9 +21,9 @@ from selection.folds import random_folds
 from selection.sources import exclusions
 from trainables.cache import Cache
 from trainables.cost import Device
-from trainables.fits import Fit, Schedule, Span, Task
+from trainables.fits import Fit, Span, Task
 from trainables.network import Network
-from trainables.recipes import YEAR
+from trainables.recipes import YEAR, annealed
 from trainables.scaling import Scaler, Scalers, Standard
 
 FORCING = ("precipitation", "pet", "temperature")
@@ -98,8 +98,8 @@ class Bases:
             self.scalers.inputs(sources, self.period)[0], unchanged, self.scalers.flow(sources, self.period)
         )
         task = Task(f"{self.dataset.digest}/evened", scaler, Span(sources, self.period))
-        steps = round(effort.steps * min(1, len(sources) / 400) ** 0.5 / ROUNDS)
-        schedule = Schedule(ROUNDS, steps, effort.batch, YEAR, None, cosine=True, averaging=0.05)
+        steps = round(effort.steps * min(1, len(sources) / 400) ** 0.5)
+        schedule = annealed(steps, effort.batch, self.period, "lstm", ROUNDS)
         fit = Fit("lstm:regional", task, schedule, effort.hidden_size, effort.dropout, YEAR, effort.learning_rate, 0)
         return [replace(fit, seed=seed) for seed in range(effort.members)]
 

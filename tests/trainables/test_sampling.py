@@ -33,12 +33,12 @@ def can_run(data, position, warm_up):
     return 10 <= day < 90 and day >= warm_up and not np.isnan(data.forcing[gauge, day - warm_up : day + 1]).any()
 
 
-@given(gaps, st.integers(1, 15), st.integers(1, 80))
-def test_a_simulation_covers_once_each_day_that_can_be_run(forcing_gaps, warm_up, stride):
+@given(gaps, st.integers(1, 15), st.integers(1, 80), st.integers(0, 30))
+def test_a_simulation_covers_once_each_day_that_can_be_run(forcing_gaps, warm_up, stride, lead):
     data, covered = dataset(forcing_gaps), []
-    for position, place, length in sampling.cover(data, Span(data.gauges, PART), warm_up, stride).T:
+    for position, place, early, length in sampling.cover(data, Span(data.gauges, PART), warm_up, stride, lead).T:
         assert place == position // 100 * 80 + position % 100 - 10
-        covered += [position + day for day in range(length) if can_run(data, position + day, warm_up + day)]
+        covered += [position + day for day in range(early, length) if can_run(data, position + day, warm_up + day)]
     assert covered == [position for position in range(200) if can_run(data, position, warm_up)]
 
 

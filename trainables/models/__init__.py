@@ -18,6 +18,7 @@ MODELS = {
 }
 # The forms that a recipe gives a model. A fit names one of these or a model; users name only models.
 VARIANTS = {
+    "lstm:fast": ("lstm", "FastLstm"),
     "lstm:regional": ("regional_lstm", "RegionalLstm"),
     "lstm:paper": ("paper_lstm", "PaperLstm"),
     "hbv:paper": ("hbv_paper", "PaperHbv"),

@@ -11,6 +11,7 @@ from trainables.scaling import Scaler
 from trainables.windows import Observed, Scales, Windows
 
 FORGET_BIAS = 3
+LONGEST_MEMORY = 90  # days
 
 
 class Lstm(Model):
@@ -51,3 +52,16 @@ class Lstm(Model):
 
     def loss(self, weights: Weights, scales: Scales, windows: Windows, observed: Observed, dropout: Dropout) -> Tensor:
         return nse_loss(self.flow(weights, scales, windows, dropout), observed, scales)
+
+
+class FastLstm(Lstm):
+    """Starts its units as leaky stores with memories from a day to a season (after Tallec and Ollivier 2018).
+
+    Under one large forget bias every unit starts saturated, and hundreds of steps go to undoing that.
+    """
+
+    def initial(self, random: np.random.Generator) -> Arrays:
+        weights, hidden = super().initial(random), self.hidden_size
+        log_days = random.uniform(0, np.log(LONGEST_MEMORY), hidden)
+        weights["lstm.bias_hh_l0"][: 2 * hidden] = np.concatenate([-log_days, log_days])
+        return weights

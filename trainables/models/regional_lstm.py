@@ -5,11 +5,11 @@ from torch import Tensor
 from trainables.dropout import Dropout
 from trainables.models.base import Weights, window_loss
 from trainables.models.layers import blurred_attributes
-from trainables.models.lstm import Lstm
+from trainables.models.lstm import FastLstm
 from trainables.windows import Observed, Scales, Windows
 
 
-class RegionalLstm(Lstm):
+class RegionalLstm(FastLstm):
     def attributes(self, scales: Scales, windows: Windows, dropout: Dropout | None) -> Tensor:
         return blurred_attributes(scales, windows, dropout)
 
