@@ -46,7 +46,7 @@ class Effort:
 
 EFFORTS: dict[EffortName, Effort] = {
     "quick": Effort(2, 32, 8, 600, 1e-2, 0.1, 6),
-    "cpu": Effort(2, 64, 16, 10_000, 7e-3, 0.1, 16),
+    "cpu": Effort(2, 64, 16, 7000, 7e-3, 0.1, 16),
     "gpu": Effort(8, 128, 64, 8000, 5e-3, 0.2, 40),
 }
 
