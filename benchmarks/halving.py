@@ -4,6 +4,7 @@ The targets are a seeded sample. A CPU takes fewer of them, and a small grid.
 """
 
 import sys
+import time
 
 import pandas as pd
 
@@ -21,7 +22,9 @@ def main(store):
     rows = {}
     for search in ("halving", "grid"):
         study = transfer(experiments=["SS1"], search=search, **(ON_GPU if DEVICE == "gpu" else ON_CPU))
+        started = time.process_time()
         metrics, fits, seconds = run_here(study, store)
+        seconds = seconds if DEVICE == "gpu" else time.process_time() - started
         work = fits.loc[fits["stage"] == "pre-training", "work"].sum()
         rows[search] = {"mean test NSE": metrics["nse"].mean(), "work": work, "seconds": seconds}
         print(search, dict(zip(metrics["target"], metrics["nse"].round(3))), flush=True)
