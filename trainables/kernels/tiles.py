@@ -16,17 +16,18 @@ class Tile(NamedTuple):
     stages: int
 
 
-# By padded hidden size, best first on an H100. A launch takes the first that divides its batch and fits the card.
+# By padded hidden size, in order of preference. A launch takes the first that suits its batch and fits the card.
+# Chosen from the compiler's report for an H100 (no spills, within its shared memory), and not yet timed on one.
 TUNED: dict[str, dict[int, tuple[Tile, ...]]] = {
     "forward": {
         64: (Tile(16, 64, 64, 0, 4, 3),),
-        128: (Tile(16, 128, 128, 1, 8, 3),),
-        256: (Tile(16, 32, 256, 0, 4, 2),),
+        128: (Tile(32, 128, 128, 1, 8, 3), Tile(16, 128, 128, 1, 8, 3)),
+        256: (Tile(64, 16, 256, 0, 4, 3), Tile(16, 32, 256, 0, 4, 3)),
     },
     "backward": {
-        64: (Tile(16, 64, 64, 0, 4, 3),),
-        128: (Tile(16, 128, 128, 1, 8, 3),),
-        256: (Tile(16, 32, 256, 0, 4, 2),),
+        64: (Tile(16, 64, 64, 0, 4, 2),),
+        128: (Tile(32, 128, 128, 1, 8, 2), Tile(16, 128, 128, 1, 8, 3)),
+        256: (Tile(64, 16, 256, 1, 8, 3), Tile(16, 32, 256, 0, 4, 3)),
     },
 }
 SMALLEST_BATCH = 16
