@@ -17,8 +17,8 @@ from trainables.network import Network
 from trainables.recipes import YEAR, annealed
 from trainables.runner import run, trainer_for
 
-# Chosen on held-out gauges; see docs/one-gauge.md.
-RATE, DROPOUT, STEPS = 5e-4, 0.2, 50
+RATES = (5e-4, 1.5e-3)  # members take turns: at held-out gauges, no one rate did as well as the mean of two
+DROPOUT, STEPS = 0.2, 50
 
 
 def _schedule(network: Network, period: Period) -> Schedule:
@@ -39,8 +39,8 @@ def adapt(
         cache, parents = Cache(Location.of(folder)), []
         for seed, network in enumerate(networks):
             schedule, task = _schedule(network, known.period), Task(dataset.digest, network.scaler, known)
-            length = network.warm_up + (schedule.scored_days == 1)
-            parents.append(Fit(network.model, task, schedule, network.hidden_size, DROPOUT, length, RATE, seed))
+            length, rate = network.warm_up + (schedule.scored_days == 1), RATES[seed % len(RATES)]
+            parents.append(Fit(network.model, task, schedule, network.hidden_size, DROPOUT, length, rate, seed))
             cache.write("weights", parents[-1].key, network.weights)
 
         def child(parent: Fit, gauge: str) -> Fit:

@@ -97,12 +97,12 @@ class Descriptors:
         return table[self.sources.columns]
 
     def outside(self, known: pd.Series, kilometres: float) -> list[str]:
-        """A warning if the sources do not cover this catchment. `kilometres` is the way to the nearest."""
+        """A warning if the sources do not cover these attributes. `kilometres` is the way to the nearest source."""
         low, high = self.sources.quantile(0), self.sources.quantile(1)
         margin = 0.05 * (high - low)
         beyond = [
             f"{name} is {value:.4g} (sources: {low[name]:.4g} to {high[name]:.4g})"
-            for name, value in known.drop(PLACE[:2]).items()
+            for name, value in known.items()
             if value > high[name] + margin[name]
             or value < (low[name] / 2 if name == "area" else low[name] - margin[name])
         ]

@@ -75,7 +75,8 @@ def fit(store: Store, target: Target, base: Base, out: Location, device: Device)
 
     positions = pd.concat([known.to_frame("").T, sources])[PLACE[:2]].set_axis(["lat", "lon"], axis=1)
     notes = [*target.notes, *base.notes, *forcing.notes]
-    notes += base.descriptors.outside(known, spatial(positions, "", sources.index)["distance"].min())
+    main = known[known.index.isin([*store.default_attributes, "area"])]
+    notes += base.descriptors.outside(main, spatial(positions, "", sources.index)["distance"].min())
     if len(unknown := sources.columns.difference(known.index)):
         notes.append(f"{len(unknown)} attributes are taken from similar sources: {listing(unknown, 5)}.")
     if store.generated:
