@@ -42,8 +42,8 @@ def samples_a_second(configuration, batches):
 
     skipped = max(3, batches // 10)
     configuration.update_config({"max_updates_per_epoch": skipped + batches})
-    trainer, stamps = BaseTrainer(configuration), []
     logging.disable(logging.INFO)
+    trainer, stamps = BaseTrainer(configuration), []
     trainer.initialize_training()
     trainer.optimizer.register_step_post_hook(lambda *_: stamps.append(time.perf_counter()))
     trainer._train_epoch(1)

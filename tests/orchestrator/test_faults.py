@@ -50,7 +50,7 @@ def test_ctrl_c_writes_the_results_so_far(undisturbed, command_line, without_ray
     assert_same_results(out, undisturbed)
 
 
-@pytest.mark.parametrize("room", [0, 3, 12, 20, 28, 34])
+@pytest.mark.parametrize("room", [0, 3, 12, 20, 28, 32])
 def test_a_disk_that_fills_after_some_writes(undisturbed, tiny_store, tmp_path, monkeypatch, room):
     out, write, writes = tmp_path / "out", Path.write_bytes, iter(range(room))
 

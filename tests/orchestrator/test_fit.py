@@ -24,7 +24,7 @@ from trainables.cache import Cache
 from trainables.inference import flows
 
 GAUGE, YEAR = "G005", "2002-10-01:2003-09-30"
-TINY = base.Effort(2, 16, 8, 600, 2e-2, 3)
+TINY = base.Effort(2, 16, 8, 600, 2e-2, 0.1, 3)
 
 
 class Place:
