@@ -39,8 +39,11 @@ def fitted_days(store, bases, case, gauge):
     if "place" in case:
         known = pd.concat([target.attributes[PLACE], pd.Series(climate_attributes(target.series, store.name))])
         target = replace(target, attributes=known)
+    base = bases.without(gauge, DEVICE)
+    if "place" in case and DEVICE == "cpu":  # only their NSE is wanted, which the rehearsal does not touch
+        base = replace(base, similar=2)
     with tempfile.TemporaryDirectory() as folder:
-        fitted = fitting.fit(store, target, bases.without(gauge, DEVICE), Location.of(folder), DEVICE)
+        fitted = fitting.fit(store, target, base, Location.of(folder), DEVICE)
     days = fitted.record.set_index("date").loc[TEST].dropna()
     return days.assign(case=case, gauge=gauge, expected=fitted.about["skill"]["median"])
 
