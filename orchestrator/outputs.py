@@ -97,8 +97,9 @@ def _fits(graph: Graph) -> pd.DataFrame:
             continue
         fit = node.job.fit
         status = "failed" if outcome.error else "done" if fit.until is None else "rung"
-        row = {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage, "model": plain_name(fit.model)}
-        row |= {"seed": fit.seed, **fit.hyperparameters, "gauges": len(fit.task.training.gauges)}
+        row: dict[str, Any] = {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage}
+        row |= {"model": plain_name(fit.model), "seed": fit.seed, "gauges": len(fit.task.training.gauges)}
+        row |= fit.hyperparameters
         row |= {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
         row |= {name: getattr(outcome, name) for name in ("best_round", "steps", "seconds", "device")}
         rows.append(row | {"work": node.work, "task": fit.task.key})
