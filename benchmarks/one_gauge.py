@@ -97,7 +97,10 @@ def main():
         days = pd.concat(pool.map(partial(gauge_days, given), given.gauges)).reset_index()
     if given.save:
         days.to_parquet(given.save)
-    print(days.groupby("case").apply(summary).round(3).to_string())
+    table = days.groupby("case").apply(summary).round(3)
+    if DEVICE == "cpu":
+        table.loc[table.index.str.contains("place"), "expected":] = np.nan
+    print(table.to_string())
 
 
 if __name__ == "__main__":
