@@ -17,7 +17,7 @@ class Dropout:
     def kept(self, *shape: int) -> Tensor:
         """[members, *shape]: 0 where dropped, and elsewhere the factor that keeps the mean."""
         x = torch.arange(prod(shape), dtype=torch.int32, device=self.seed.device) * FACTORS[0] + self.seed[:, None]
-        x = (x ^ (x >> 16) & 0xFFFF) * FACTORS[1]
-        x = (x ^ (x >> 15) & 0x1FFFF) * FACTORS[2]
+        x.bitwise_xor_((x >> 16).bitwise_and_(0xFFFF)).mul_(FACTORS[1])
+        x.bitwise_xor_((x >> 15).bitwise_and_(0x1FFFF)).mul_(FACTORS[2])
         rate = self.rate[:, None]
-        return ((x >> 8 >= ((rate - 0.5) * 2**24).int()) / (1 - rate)).view(-1, *shape)
+        return (x.bitwise_right_shift_(8).ge_(((rate - 0.5) * 2**24).int()) / (1 - rate)).view(-1, *shape)

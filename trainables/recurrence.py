@@ -1,4 +1,4 @@
-"""A pack of one-layer LSTMs: on the fused kernel where Triton serves the card, else on torch's own, one by one.
+"""A pack of one-layer LSTMs: all at once where Triton serves the card, and elsewhere one by one.
 
 daily: [members, days, batch, inputs]; static: [members, batch, inputs], repeated each day and given no gradient.
 Weights are torch.nn.LSTM's with a leading members axis, and the two biases summed. States start at zero.
@@ -38,18 +38,19 @@ def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, 
         from trainables.kernels import fused
 
         return fused.states(daily, static, wx, wh, bias, scored)
-    members, days, batch, inputs = daily.shape
-    if batch < static.shape[2]:
-        # Static inputs add the same to a window's gates each day, so one indicator for each window can carry them all.
-        wx = torch.cat([wx[..., :inputs], wx[..., inputs:] @ static.mT], 2)
-        static = torch.eye(batch, dtype=daily.dtype, device=daily.device).expand(members, -1, -1)
-    x = torch.cat([daily, static[:, None].expand(-1, days, -1, -1)], 3)
-    start = (x.new_zeros(1, batch, wh.shape[2]),) * 2
-    hidden = [
-        torch.lstm(own, start, (*weights, torch.zeros_like(bias[0])), True, 1, 0, torch.is_grad_enabled(), False, False)
-        for own, *weights in zip(x, wx, wh, bias)
-    ]
-    return torch.stack([own[0][-scored:] for own in hidden])
+    one = _on_torch
+    if daily.is_cpu and daily.dtype == torch.float32:
+        from trainables.cpu import lstm
+
+        one = lstm.states
+    hidden = [one(*own, scored) for own in zip(daily, static, wx, wh, bias)]
+    return torch.stack(hidden) if len(hidden) > 1 else hidden[0][None]
+
+
+def _on_torch(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
+    x = torch.cat([daily, static.expand(len(daily), -1, -1)], 2)
+    start, weights = (x.new_zeros(1, x.shape[1], wh.shape[1]),) * 2, (wx, wh, bias, torch.zeros_like(bias))
+    return torch.lstm(x, start, weights, True, 1, 0, torch.is_grad_enabled(), False, False)[0][-scored:]
 
 
 def projection(

@@ -1,0 +1,1 @@
+"""The LSTM on one CPU core, compiled by Numba."""
