@@ -21,6 +21,7 @@ from catchments.locations import Location
 from catchments.store import Store
 from orchestrator import cluster
 from orchestrator.graph import Graph
+from orchestrator.ray_start import private_ray
 from orchestrator.study_file import load
 from trainables import cost
 from trainables.cache import Cache
@@ -119,7 +120,7 @@ def gpus(store, folder, epochs=12):
 
     study = PAPER | {"recipe": "paper", "pre_training": {"epochs": epochs}}
     graph, notes = Graph(load(study).design(Store.open(store)).cases, None), Location.of(folder) / "trials"
-    with cluster.private_ray(cpus=2, gpus=GPUS):
+    with private_ray(cpus=2, gpus=GPUS):
         place = trial.Workplace(None, Cache(Location.of(folder) / "workers"), notes, "gpu", 0)
         started, cpu = time.time(), time.process_time()
         tuning.run(graph, cluster.Cluster("gpu", is_private=False), place, len, sleep)

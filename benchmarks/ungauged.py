@@ -53,7 +53,7 @@ def main() -> None:
     execute_here(graph, design.dataset, cache, "gpu" if torch.cuda.is_available() else "cpu", report)
     metrics = outputs.write(design, graph, cache, out)
     for name, table in design.tables.items():
-        outputs.write_frame(out / f"{name}.parquet", table)
+        (out / f"{name}.parquet").write_frame(table)
     medians = metrics.groupby(["experiment", "model", "seed"]).agg(
         gauges=("nse", "count"), nse=("nse", "median"), kge=("kge", "median")
     )

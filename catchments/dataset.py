@@ -1,10 +1,12 @@
 """Daily series and attributes of many gauges, in memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
+import pandas as pd
 
 from catchments.periods import Period
 
@@ -49,10 +51,25 @@ class Dataset:
     def unbroken(self) -> np.ndarray:
         """[gauges, days]: the number of days of complete forcing that end on each day; 0 on a gap."""
         count = np.arange(1, self.period.days + 1, dtype=np.int32)
-        gap = np.isnan(self.forcing.sum(axis=2))
-        return count - np.maximum.accumulate(np.where(gap, count, 0), axis=1)
+        unbroken = np.tile(count, (len(self.gauges), 1))
+        for own, forcing in zip(unbroken, self.forcing):  # one by one, which needs no copy of the whole
+            if (gaps := np.isnan(forcing)).any():
+                own -= np.maximum.accumulate(np.where(gaps.any(axis=1), count, 0))
+        return unbroken
 
     def usable_flow(self, gauges: Iterable[str], period: Period, warm_up: int) -> np.ndarray:
         """[gauges, days of period]: flow on the days that follow `warm_up` days of complete forcing."""
         rows, days = self.rows(gauges), self.days(period)
-        return np.where(self.unbroken[rows, days] > warm_up, self.flow[rows, days], np.float32("nan"))
+        flow = self.flow[rows, days]
+        flow[self.unbroken[rows, days] <= warm_up] = np.nan
+        return flow
+
+    def usable_table(self, gauges: Sequence[str], period: Period, warm_up: int) -> pd.DataFrame:
+        """`usable_flow` as a table [days, gauges]."""
+        return pd.DataFrame(self.usable_flow(gauges, period, warm_up).T, columns=list(gauges), copy=False)
+
+    def varying(self, period: Period, warm_up: int) -> set[str]:
+        """The gauges whose usable flow is not all one value, as training and NSE need."""
+        flow = self.usable_flow(self.gauges, period, warm_up)
+        varies = np.fmax.reduce(flow, axis=1, initial=-np.inf) > np.fmin.reduce(flow, axis=1, initial=np.inf)
+        return set(compress(self.gauges, varies))

@@ -1,13 +1,12 @@
 """Simulated evapotranspiration against totals over MODIS' 8-day periods, which begin on days 1, 9, … 361 of a year."""
 
 import math
-import os
 
 import numpy as np
 import pandas as pd
 
 from catchments.errors import InputError
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.metrics import correlation
 from catchments.pet import day_of_year
 from catchments.records import without_sentinels
@@ -19,7 +18,7 @@ _MOST_MM = 120  # in 8 days; no catchment evaporates 15 mm a day
 _FILL_VALUES = ((32761, 32767), (3276.05, 3276.75))
 
 
-def read_et(file: str | os.PathLike[str] | Location) -> pd.DataFrame:
+def read_et(file: Where) -> pd.DataFrame:
     """A table of gauge_id, date (a period's first day) and et (mm in the period). Gaps are dropped."""
     table = read_table(Location.of(file), ["gauge_id", "date", "et"])
     gauges, dates, et = table.gauges(), table.dates("date"), without_sentinels("et", table.numbers("et"))

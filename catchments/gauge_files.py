@@ -13,15 +13,13 @@ from catchments.gauge_attributes import Attributes, read_attributes, settle_site
 from catchments.gauge_columns import Columns, Reading, read_columns
 from catchments.gauge_formats import read_gauge_tables
 from catchments.headings import parse_unit
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.pet import hargreaves, has_daily_range, oudin
 from catchments.runoff import check_runoff
 from catchments.units import FLOW_UNITS
 
 VARIABLES = ("precipitation", "pet", "temperature", "flow")
 MOST_YEARS = 300
-
-Where = str | os.PathLike[str] | Location
 
 
 @dataclass(frozen=True, eq=False)

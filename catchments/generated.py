@@ -1,6 +1,5 @@
 """Generated catchments, for demonstrations and tests. Nothing here is a measurement."""
 
-import os
 from datetime import date
 
 import numpy as np
@@ -8,7 +7,7 @@ import pandas as pd
 
 from catchments.climate import camels_climate
 from catchments.errors import InputError
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.periods import Period
 from catchments.readers.camels_gb import DEFAULT_ATTRIBUTES
 from catchments.records import Record
@@ -20,9 +19,7 @@ _BLOCK = 512  # gauges simulated at once, which bounds memory
 _STORM_CENTRES = np.array([(east, north) for east in (0, 0.5, 1) for north in (0, 0.5, 1)])
 
 
-def generate(
-    store: str | os.PathLike[str] | Location, gauges: int = 48, period: Period = PERIOD, seed: int = 0
-) -> None:
+def generate(store: Where, gauges: int = 48, period: Period = PERIOD, seed: int = 0) -> None:
     """Write a store of catchments in a made-up land: wet, steep and snowy to the north-west, dry to the south-east."""
     if gauges < 1:
         raise InputError(f"Cannot generate {gauges} gauges. Ask for one or more.")

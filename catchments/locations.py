@@ -7,11 +7,15 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyarrow import fs
 
 from catchments.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DRAFT = ".writing-"
 _ABANDONED_SECONDS = 60  # no write takes this long
@@ -36,7 +40,7 @@ class Location:
     parts: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
+    def of(cls, where: "Where") -> "Location":
         if isinstance(where, Location):
             return where
         text = os.fspath(where)
@@ -113,8 +117,18 @@ class Location:
             return pq.ParquetFile(file).read(columns)
 
     def write_table(self, table: pa.Table) -> None:
-        import pyarrow.parquet as pq
+        self.write(parquet_bytes(table))
 
-        sink = pa.BufferOutputStream()
-        pq.write_table(table, sink, compression="zstd")
-        self.write(sink.getvalue())
+    def write_frame(self, frame: "pd.DataFrame") -> None:
+        self.write_table(pa.Table.from_pandas(frame, preserve_index=False))
+
+
+Where = str | os.PathLike[str] | Location
+
+
+def parquet_bytes(table: pa.Table) -> pa.Buffer:
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    pq.write_table(table, sink, compression="zstd")
+    return sink.getvalue()

@@ -1,15 +1,11 @@
 """The file that makes a folder a store, and says where each gauge's days lie."""
 
-import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from catchments.errors import InputError
+from catchments.formats import STORE
 from catchments.locations import Location
-
-FILE = "store.json"
-FORMAT = "flowkin-store"
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -28,28 +24,18 @@ class Manifest:
     @classmethod
     def read(cls, store: Location) -> "Manifest":
         try:
-            content = json.loads((store / FILE).read())
-        except (FileNotFoundError, NotADirectoryError):
-            raise InputError(
-                f"{store} is not a store: it has no {FILE}. Make one with `flowkin prepare SOURCE STORE`."
-            ) from None
+            content = STORE.read(store)
         except OSError as error:
             raise InputError(f"Cannot read the store {store}: {error}") from None
-        except ValueError:
-            content = None
-        if isinstance(content, dict) and content.pop("format", None) == FORMAT:
-            version = content.pop("version", None)
-            if version != VERSION:
-                raise InputError(
-                    f"{store} has store format {version}, and this flowkin reads format {VERSION}. "
-                    "Upgrade flowkin, or prepare the store again in a new folder."
-                )
+        if content:
             with suppress(TypeError):
-                return cls(**content)
-        raise InputError(f"{store} is not a store, or its {FILE} is damaged. Prepare it again in a new folder.")
+                return cls(**{name: value for name, value in content.items() if name not in STORE.stamp})
+        if (store / STORE.file).exists():
+            raise InputError(f"{store} is not a store, or its {STORE.file} is damaged. Prepare it in a new folder.")
+        raise InputError(f"{store} is not a store: it has no {STORE.file}. `flowkin prepare SOURCE STORE` makes one.")
 
     def write(self, store: Location) -> None:
-        (store / FILE).write(json.dumps({"format": FORMAT, "version": VERSION, **asdict(self)}).encode())
+        STORE.write(store, asdict(self))
 
     def files(self, store: Location) -> set[Location]:
         shards = {store / "series" / shard for shard, _, _ in self.records.values()}

@@ -7,6 +7,8 @@ import numpy as np
 
 from catchments.errors import InputError
 
+YEAR = 365  # days
+
 
 @dataclass(frozen=True, order=True)
 class Period:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from catchments.centroids import read_centroids
 from catchments.errors import InputError, listing
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.readers import recognise
 from catchments.readers.download import Download
 from catchments.records import Record
@@ -52,7 +52,7 @@ class Prepared:
 
 def prepare(
     source: str | os.PathLike[str],
-    store: str | os.PathLike[str] | Location,
+    store: Where,
     centroids: str | os.PathLike[str] | None = None,
     forcing: str | None = None,
     flow_unit: str | None = None,

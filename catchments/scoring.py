@@ -1,12 +1,10 @@
 """Metrics of a file of observed and simulated flow."""
 
-import os
-
 import numpy as np
 import pandas as pd
 
 from catchments.errors import InputError
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.metrics import scores
 from catchments.periods import Period
 from catchments.records import without_sentinels
@@ -20,8 +18,6 @@ _GAUGE = GROUPS[:2]
 _FLOWS = ("observed", "simulated")
 _REQUIRED = ("date", "simulated")
 _SKILLS = ("r2", "squared_correlation")
-
-Where = str | os.PathLike[str] | Location
 
 
 def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.DataFrame:

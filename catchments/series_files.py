@@ -1,7 +1,6 @@
 """Writing a daily flow record as CSV, Parquet or CF netCDF."""
 
 import json
-import os
 import tempfile
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from catchments.errors import InputError, listing
-from catchments.locations import Location
+from catchments.locations import Location, Where, parquet_bytes
 from catchments.spreadsheets import csv_text
 
 Metadata = Mapping[str, Any]
@@ -26,7 +25,7 @@ _MEANINGS = {
 }
 
 
-def write_series(frame: pd.DataFrame, file: str | os.PathLike[str] | Location, metadata: Metadata) -> None:
+def write_series(frame: pd.DataFrame, file: Where, metadata: Metadata) -> None:
     """Write date and flow columns in the format that the extension names: the whole file, or nothing.
 
     Columns that end in _m3s are in m³/s, and the others in mm/day. Parquet and netCDF keep `metadata`; in netCDF its
@@ -42,7 +41,7 @@ def write_series(frame: pd.DataFrame, file: str | os.PathLike[str] | Location, m
         raise InputError(f"Cannot write {location}: {error.strerror or error}.") from None
 
 
-def series_format(file: str | os.PathLike[str] | Location) -> str:
+def series_format(file: Where) -> str:
     """The file's extension, if `write_series` can write it. Call this before any long work."""
     location = Location.of(file)
     extension = Path(location.path).suffix.lower()
@@ -62,14 +61,10 @@ def _csv(dates: np.ndarray, flows: pd.DataFrame, metadata: Metadata) -> bytes:
 
 
 def _parquet(dates: np.ndarray, flows: pd.DataFrame, metadata: Metadata) -> bytes:
-    import pyarrow.parquet as pq
-
     fields = [pa.field(name, pa.float64(), metadata={"units": _unit(name)}) for name in flows]
     schema = pa.schema([("date", pa.timestamp("ms")), *fields], {"flowkin": json.dumps(metadata, default=str)})
-    sink = pa.BufferOutputStream()
     columns = [dates.astype("datetime64[ms]"), *(flows[name] for name in flows)]
-    pq.write_table(pa.table(columns, schema=schema), sink, compression="zstd")
-    return bytes(sink.getvalue())
+    return bytes(parquet_bytes(pa.table(columns, schema=schema)))
 
 
 def _netcdf(dates: np.ndarray, flows: pd.DataFrame, metadata: Metadata) -> bytes:

@@ -1,6 +1,5 @@
 """Reading a store: Parquet shards of daily series, and a table of attributes."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,7 @@ import pyarrow as pa
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError, listing, suggestion
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from catchments.manifest import Manifest
 from catchments.periods import Period
 
@@ -26,7 +25,7 @@ class Store:
     manifest: Manifest = field(repr=False)
 
     @classmethod
-    def open(cls, where: str | os.PathLike[str] | Location) -> "Store":
+    def open(cls, where: Where) -> "Store":
         location = Location.of(where)
         return cls(location, Manifest.read(location))
 

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from catchments import manifest
 from catchments.errors import InputError
+from catchments.formats import STORE
 from catchments.locations import Location
 from catchments.manifest import Manifest
 from catchments.periods import Period
@@ -44,7 +44,7 @@ class StoreWriter:
     def __enter__(self) -> Self:
         store = self._store
         try:
-            if (store / manifest.FILE).exists():
+            if (store / STORE.file).exists():
                 self._keep = Manifest.read(store).files(store)
                 return self
             # What a killed first attempt leaves behind is ours to replace; nothing else is.

@@ -1,11 +1,8 @@
-"""Joining a Ray cluster, or starting a private one that stays on loopback."""
+"""The Ray cluster that a run trains on: joining it, choosing its device, and counting its workers."""
 
-import logging
 import os
-import secrets
 import socket
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,29 +13,12 @@ from unittest.mock import patch
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from orchestrator.interrupts import sigterm_restored
 from orchestrator.progress import say
+from orchestrator.ray_start import ALWAYS, init, private_ray
 from trainables.cost import Device
 
 PACKAGES = ("orchestrator", "trainables", "selection", "catchments")
 UNITS: dict[Device, str] = {"gpu": "GPU", "cpu": "CPU core"}
-LOOPBACK_ONLY = {
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # on Linux too: no probe for an outward address, listeners on loopback
-    "RAY_USAGE_STATS_ENABLED": "0",
-    "RAY_USAGE_STATS_REPORT_URL": "disabled",
-}
-FAIR_SHARE = {"RAY_worker_niceness": "0"}  # at Ray's own 15, any other busy program starves the training
-ALWAYS = {
-    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # under `uv run`, Ray would build a new environment for each worker
-    "RAY_CHDIR_TO_TRIAL_DIR": "0",
-    "RAY_AIR_NEW_OUTPUT": "0",
-    "RAY_COLOR_PREFIX": "0",  # or Ray's notice of a lost node puts escape codes in a log
-    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
-    "TUNE_DISABLE_SIGINT_HANDLER": "1",
-    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
-    "TUNE_GLOBAL_CHECKPOINT_S": "86400",  # runs resume from the cache, never from Tune's snapshot
-    "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # the searcher does the throttling
-}
 
 
 @dataclass(frozen=True)
@@ -135,44 +115,6 @@ def _choose(asked: str, is_private: bool) -> Device:
     return "cpu"
 
 
-def _init(stack: ExitStack, **options: Any) -> None:
-    import ray
-    from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
-
-    AuthenticationTokenLoader.instance().reset_cache()  # it may hold the token of an earlier run's private cluster
-    stack.callback(ray.shutdown)
-    with sigterm_restored():
-        ray.init(log_to_driver=False, logging_level=logging.ERROR, **options)
-
-
-@contextmanager
-def private_ray(data_bytes: int = 0, cpus: int | None = None, gpus: int | None = None) -> Iterator[None]:
-    """A Ray of this process's own. Without counts, it finds the machine's cores and GPUs."""
-    with ExitStack() as stack:
-        # With a token of its own, Ray neither writes one into the home folder nor announces that it did.
-        stack.enter_context(
-            patch.dict(os.environ, ALWAYS | LOOPBACK_ONLY | FAIR_SHARE, RAY_AUTH_TOKEN=secrets.token_hex(32))
-        )
-        # The first setting is read when Ray is imported, which the caller may have done already. And no setting keeps
-        # the API server from asking three clouds' metadata addresses where it runs, so that server is never started.
-        stack.enter_context(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-        stack.enter_context(patch("ray._private.services.start_api_server", return_value=(None, None)))
-        # Not under TMPDIR, which can be too long a path for Ray's sockets.
-        folder = tempfile.TemporaryDirectory(
-            prefix="fk", dir="/tmp" if os.name == "posix" else None, ignore_cleanup_errors=True
-        )
-        _init(
-            stack,
-            address="local",
-            num_cpus=cpus,
-            num_gpus=gpus,
-            include_dashboard=False,
-            object_store_memory=int(1.2 * data_bytes) + 2**28,
-            _temp_dir=stack.enter_context(folder),
-        )
-        yield
-
-
 def _join(stack: ExitStack, address: str) -> None:
     if "://" in address:
         raise InputError(
@@ -185,7 +127,7 @@ def _join(stack: ExitStack, address: str) -> None:
     try:
         if host:  # where nothing listens, Ray would keep trying for many minutes
             socket.create_connection((host.strip("[]"), int(port)), timeout=20).close()
-        _init(stack, runtime_env=None if _in_job() else {"py_modules": [str(root / name) for name in PACKAGES]})
+        init(stack, runtime_env=None if _in_job() else {"py_modules": [str(root / name) for name in PACKAGES]})
     except (OSError, OverflowError, RuntimeError, ValueError) as error:
         raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from None
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from catchments.locations import Location
+    from catchments.locations import Where
     from catchments.prepare import Prepared
     from orchestrator.design import Design
     from orchestrator.gauge.exchange import Exported
@@ -21,13 +21,12 @@ if TYPE_CHECKING:
     from orchestrator.study_file import StudyLike
     from trainables.cache import Cache
 
-Where: TypeAlias = "str | os.PathLike[str] | Location"
 File = str | os.PathLike[str]
 Device = Literal["auto", "cpu", "gpu"]
 Effort = Literal["quick", "cpu", "gpu"]
 
 
-def download(name: str, folder: str | os.PathLike[str], mirror: str | None = None) -> Path:
+def download(name: str, folder: File, mirror: str | None = None) -> Path:
     """Fetch camels-gb or camels-us and unpack it in `folder`/`name`, which is returned."""
     from catchments.fetching import download
 
@@ -35,9 +34,9 @@ def download(name: str, folder: str | os.PathLike[str], mirror: str | None = Non
 
 
 def prepare(
-    source: str | os.PathLike[str],
+    source: File,
     store: Where,
-    centroids: str | os.PathLike[str] | None = None,
+    centroids: File | None = None,
     forcing: str | None = None,
     flow_unit: str | None = None,
 ) -> Prepared:

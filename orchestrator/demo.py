@@ -1,10 +1,8 @@
 """The demo's generated store and its study file."""
 
-import os
-
+from catchments.formats import STORE
 from catchments.generated import generate
-from catchments.locations import Location
-from catchments.manifest import FILE
+from catchments.locations import Location, Where
 from orchestrator.progress import say
 
 STUDY = """\
@@ -19,12 +17,12 @@ fine_tuning: {steps: 50, learning_rates: [1e-3, 3e-3]}
 """
 
 
-def lay_out(where: str | os.PathLike[str] | Location) -> tuple[Location, Location, Location]:
+def lay_out(where: Where) -> tuple[Location, Location, Location]:
     """The study file, the store and the run's folder. An earlier demo's files, edited or not, are kept."""
     folder = Location.of(where)
     study, store = folder / "demo-study.yaml", folder / "demo-store"
     say("The demo's catchments are generated, not measured: its scores say nothing about real rivers.")
-    if not (store / FILE).exists():
+    if not (store / STORE.file).exists():
         generate(store)
     if not study.exists():
         study.write(STUDY.encode())

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 
 from catchments.evaporation import et_skill
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from catchments.trends import FEWEST_YEARS, trend_skill, trend_slopes
 from orchestrator.design import ET, Design
-from trainables.cache import Arrays
 from trainables.models import PARAMETER
+from trainables.network import Arrays
 
 RUN = {"experiment": "str", "model": "str", "seed": "int64"}
 GAUGE = {"target": "str", **RUN}
@@ -42,7 +42,7 @@ class Diagnostics:
             for name, values in series.items()
             if name.startswith(PARAMETER)
         ]
-        if round(period.days / 365) >= FEWEST_YEARS and gauge in self.areas:
+        if round(period.days / YEAR) >= FEWEST_YEARS and gauge in self.areas:
             daily = pd.DataFrame({"date": period.dates(), "observed": observed, "simulated": series["flow"]})
             self.rows["trends"] += [(*own, *row) for row in trend_slopes(daily, self.areas[gauge]).to_numpy()]
 

@@ -17,8 +17,9 @@ from orchestrator.design import ET, Case, Design
 from orchestrator.diagnostics import TABLES, Diagnostics
 from orchestrator.graph import Graph
 from orchestrator.settings import ENSEMBLE
-from trainables.cache import Arrays, Cache
+from trainables.cache import Cache
 from trainables.models import HBV_SERIES, is_hbv, plain_name
+from trainables.network import Arrays
 
 ROWS_IN_A_PART = 1_000_000
 ENSEMBLE_SEED = -1
@@ -34,10 +35,6 @@ class Simulated:
     observed: np.ndarray
     series: Arrays  # "flow", and whatever else the model gives
     fit: str | None  # its key; None for an ensemble
-
-
-def write_frame(file: Location, frame: pd.DataFrame) -> None:
-    file.write_table(pa.Table.from_pandas(frame, preserve_index=False))
 
 
 def _simulated(design: Design, graph: Graph, cache: Cache, case: Case) -> Iterator[Simulated]:
@@ -139,12 +136,12 @@ def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataF
     tables = diagnostics.tables()
     for name in TABLES:
         if name in tables:
-            write_frame(out / f"{name}.parquet", tables[name])
+            (out / f"{name}.parquet").write_frame(tables[name])
         else:
             (out / f"{name}.parquet").remove()
 
     types = {**LABELS, **dict.fromkeys([*METRICS, "flv_volume"], "float64"), "fit": "str"}
     metrics = pd.DataFrame(rows, columns=list(types)).astype(types)
-    write_frame(out / "fits.parquet", _fits(graph))
-    write_frame(out / "metrics.parquet", metrics)
+    (out / "fits.parquet").write_frame(_fits(graph))
+    (out / "metrics.parquet").write_frame(metrics)
     return metrics

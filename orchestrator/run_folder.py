@@ -1,6 +1,5 @@
 """A run's folder: `run.json`, which says what runs there and how far it is, and the lock against a second run."""
 
-import json
 import os
 import platform
 import threading
@@ -13,17 +12,18 @@ from importlib import metadata
 from typing import Any
 
 from catchments.errors import InputError, listing
+from catchments.formats import RUN
 from catchments.locations import Location
 from orchestrator.progress import duration
 
-FILE, LOCK = "run.json", ".lock"
-FORMAT, VERSION = "flowkin-run", 1
+LOCK = ".lock"
 HEARTBEAT = 3  # seconds between writes of run.json
 SILENCE = 15  # seconds without one after which a run counts as stopped
 LIBRARIES = (
     "flowkin",
     "torch",
     "triton",
+    "numba",
     "ray",
     "numpy",
     "pandas",
@@ -58,31 +58,9 @@ class Status:
         return "\n".join(lines)
 
 
-def _parsed(file: Location) -> Any:
-    # A bucket is asked for the size and then for the content, so a heartbeat between the two spoils the read.
-    for _ in range(0 if file.is_local else 3):
-        with suppress(OSError, ValueError):
-            return json.loads(file.read())
-    return json.loads(file.read())
-
-
-def _record(out: Location) -> dict[str, Any] | None:
-    try:
-        record = _parsed(out / FILE)
-    except (FileNotFoundError, NotADirectoryError, ValueError):
-        return None
-    if not isinstance(record, dict) or record.get("format") != FORMAT:
-        return None
-    if record["version"] > VERSION:
-        raise InputError(
-            f"{out} has run format {record['version']}, and this flowkin reads {VERSION}. Upgrade flowkin."
-        )
-    return record
-
-
 def status(out: Location) -> Status:
-    if (record := _record(out)) is None:
-        raise InputError(f"{out} has no readable {FILE}. Give the --out folder of `flowkin run`, which writes it.")
+    if (record := RUN.read(out)) is None:
+        raise InputError(f"{out} has no readable {RUN.file}. Give the --out folder of `flowkin run`, which writes it.")
     return Status(record)
 
 
@@ -98,17 +76,19 @@ def refuse_foreign_files(out: Location) -> None:
     if out.is_local and os.path.isfile(out.path):
         raise InputError(f"{out} is a file, and a run writes a folder. Choose another --out.")
     names = set(out.names())
-    ours = [name for name in sorted(names) if name.endswith(".parquet") or name in (FILE, "predictions", "report.html")]
-    if ours and LOCK not in names and _record(out) is None and not (out / "cache" / "outcomes").exists():
+    ours = [
+        name for name in sorted(names) if name.endswith(".parquet") or name in (RUN.file, "predictions", "report.html")
+    ]
+    if ours and LOCK not in names and RUN.read(out) is None and not (out / "cache" / "outcomes").exists():
         raise InputError(f"{out} is not a run's folder, and a run might overwrite its {listing(ours)}. Choose another.")
 
 
 def _wait_for_silence(out: Location, busy: InputError) -> None:
     """A bucket has no locks, so another run shows itself by its heartbeat."""
-    first = _record(out)
+    first = RUN.read(out)
     while first and Status(first).state == "running":
         time.sleep(1)
-        if _record(out) != first:
+        if RUN.read(out) != first:
             raise busy
 
 
@@ -118,11 +98,11 @@ def claim(out: Location, record: dict[str, Any]) -> Iterator[dict[str, Any]]:
     from filelock import FileLock, Timeout
 
     busy = InputError(f"Another run is writing to {out}. Wait for it, or choose another --out.")
-    record = {"format": FORMAT, "version": VERSION, "id": uuid.uuid4().hex, "state": "running", **record}
+    record = {"id": uuid.uuid4().hex, "state": "running", **record}
     ended = threading.Event()
 
     def write() -> None:
-        (out / FILE).write(json.dumps({**record, "updated": time.time()}, indent=1).encode())
+        RUN.write(out, {**record, "updated": time.time()})
 
     def beat() -> None:
         while not ended.wait(HEARTBEAT):
@@ -135,13 +115,13 @@ def claim(out: Location, record: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 stack.enter_context(FileLock((out / LOCK).path, blocking=False))
             except Timeout:
                 raise busy from None
-            _record(out)  # refuses a newer format
+            RUN.read(out)  # refuses a newer format
             write()
         else:
             _wait_for_silence(out, busy)
             write()
             time.sleep(1)  # of two runs that start together, the later write wins
-            if (_record(out) or record)["id"] != record["id"]:
+            if (RUN.read(out) or record)["id"] != record["id"]:
                 raise busy
         heart = threading.Thread(target=beat, daemon=True)
         heart.start()

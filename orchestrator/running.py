@@ -111,7 +111,7 @@ def _run(design: Design, out: Location, cache: Cache, compute: Compute) -> Resul
     with run_folder.claim(out, _record(design, out) | counts) as record, pruning_graph(design.cases, cache) as graph:
         say(str(planned))
         for name, table in {**design.tables, **design.slow_tables(), "gauges": _gauges(design)}.items():
-            outputs.write_frame(out / f"{name}.parquet", table)
+            (out / f"{name}.parquet").write_frame(table)
         watch = _Watch(design, graph, cache, out, record)
         try:
             with Progress(planned.fits, planned.done, planned.work) as progress:

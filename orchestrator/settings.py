@@ -50,6 +50,8 @@ Days = Annotated[Period, PlainValidator(_period), PlainSerializer(str)]
 Count = Annotated[int, Field(ge=1, le=10_000_000)]
 Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
+HiddenSize = Annotated[int, Field(ge=1, le=2048)]
+SequenceLength = Annotated[int, Field(ge=1, le=3660)]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -69,9 +71,9 @@ class Section(BaseModel):
 class Grid(Section):
     """The values to try. Optuna searches from the least to the greatest of each."""
 
-    hidden_size: Several[Annotated[int, Field(ge=1, le=2048)]]
+    hidden_size: Several[HiddenSize]
     dropout: Several[Share]
-    sequence_length: Several[Annotated[int, Field(ge=1, le=3660)]]
+    sequence_length: Several[SequenceLength]
     learning_rate: Several[Rate] | None = None  # the recipe's own
 
     @model_validator(mode="after")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from catchments.errors import InputError, listing, suggestion
-from catchments.locations import Location
+from catchments.locations import Location, Where
 from orchestrator.settings import Study
 from orchestrator.transfer.study import TransferStudy
 from orchestrator.ungauged.study import UngaugedStudy
@@ -20,7 +20,7 @@ PRESETS: dict[str, type[Study]] = {
 }
 LARGEST_FILE = 2**20
 
-StudyLike = str | os.PathLike[str] | Location | Mapping[str, Any]
+StudyLike = Where | Mapping[str, Any]
 
 
 def preset_text(name: Any) -> str:

@@ -4,6 +4,7 @@ The weights are learned from pairs of gauged sources, so the ranking that they g
 """
 
 import hashlib
+from collections.abc import Iterable
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,7 @@ Weighting = Literal["information", "forest"]
 FOLDS = 5
 DISTANCE = "geographic distance"
 _MOST_PAIRS = 3000
+_MOST_GAUGES = 1000
 _FEWEST_PAIRS = 10
 _FEWEST_SHARED_DAYS = 28
 _BINS = 8
@@ -26,6 +28,11 @@ _BINS = 8
 def fold(gauge: str) -> int:
     """Weights learned without one fold serve all of its gauges. By id alone, so other targets change nothing."""
     return int.from_bytes(hashlib.blake2b(gauge.encode(), digest_size=4).digest()) % FOLDS
+
+
+def learned_from(gauges: Iterable[str], seed: int) -> list[str]:
+    """Those whose flow `weights` should be given. It compares every pair, and a sample of a large set tells as much."""
+    return sorted(np.random.default_rng(seed).permutation(sorted(gauges))[:_MOST_GAUGES].tolist())
 
 
 def _unlikeness(flow: np.ndarray) -> np.ndarray:

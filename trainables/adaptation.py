@@ -9,12 +9,12 @@ import numpy as np
 from catchments.dataset import Dataset
 from catchments.errors import InputError
 from catchments.locations import Location
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from trainables.cache import Cache
 from trainables.cost import Device
 from trainables.fits import Fit, Job, Schedule, Span, Task
 from trainables.network import Network
-from trainables.recipes import YEAR, annealed
+from trainables.recipes import annealed
 from trainables.runner import run, trainer_for
 
 RATES = (5e-4, 1.5e-3)  # members take turns: at held-out gauges, no one rate did as well as the mean of two

@@ -13,9 +13,8 @@ from safetensors import SafetensorError
 
 from catchments.locations import Location
 from trainables.fits import Fit, Outcome
-from trainables.network import Network
+from trainables.network import Arrays, Network
 
-Arrays = dict[str, np.ndarray]
 Kind = Literal["weights", "checkpoints", "predictions"]
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -8,6 +8,8 @@ import numpy as np
 from trainables.fits import Fit
 from trainables.scaling import Scaler, Standard
 
+Arrays = dict[str, np.ndarray]
+
 
 @dataclass(frozen=True, eq=False)
 class Network:
@@ -16,10 +18,10 @@ class Network:
     scaler: Scaler
     warm_up: int  # days of forcing before the first simulated one
     simulated_days: int | None  # by each window; None is one continuous run
-    weights: dict[str, np.ndarray]
+    weights: Arrays
 
     @classmethod
-    def of(cls, fit: Fit, weights: dict[str, np.ndarray]) -> "Network":
+    def of(cls, fit: Fit, weights: Arrays) -> "Network":
         return cls(
             fit.model, fit.hidden_size, fit.task.scaler, fit.prediction_warm_up, fit.schedule.simulated_days, weights
         )
@@ -30,7 +32,7 @@ class Network:
         return {name: value for name, value in vars(self).items() if name != "weights"} | {"scaler": scaler}
 
     @classmethod
-    def described(cls, description: dict[str, Any], weights: dict[str, np.ndarray]) -> "Network":
+    def described(cls, description: dict[str, Any], weights: Arrays) -> "Network":
         scaler = {
             part: Standard(**{name: tuple(values) for name, values in standard.items()})
             for part, standard in description["scaler"].items()

@@ -74,7 +74,8 @@ class Pack:
             loss = self.model.loss(self.model.unflatten(flat), self.scales, windows, observed, dropout)
             return loss.detach(), torch.autograd.grad(loss.sum(), flat)[0]
 
-    def _step(self) -> None:
+    def step(self) -> None:
+        """One step of the plan, with nothing read on the host."""
         plan = self.plan.index_select(0, self.cursor)[0]
         loss, gradient = self.loss_and_gradient(plan[:, :-2], plan[:, -2].contiguous())
         if self.learns is not None:
@@ -108,9 +109,9 @@ class Pack:
         active = self.resident.put(np.array([round_ is not None for round_ in rounds]))
         device = self.resident.device
         for step in range(steps):
-            (self.replay or self._step)()
+            (self.replay or self.step)()
             if self.replay is None and device.type == "cuda" and recurrence.is_fused(device):
-                self.replay = _graphed(self._step, len(self.fits) * step_bytes(self.fits[0], self.model))
+                self.replay = _graphed(self.step, len(self.fits) * step_bytes(self.fits[0], self.model))
             if step % STEPS_IN_FLIGHT == STEPS_IN_FLIGHT - 1:
                 yield
         self.state.rounds.add_(active)

@@ -4,14 +4,13 @@ from dataclasses import dataclass, replace
 from math import ceil, log
 from typing import Literal
 
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from trainables.fits import Schedule, Span
 from trainables.models import VARIANTS, is_hbv
 
 Recipe = Literal["fast", "paper"]
 Stage = Literal["pre-training", "fine-tuning", "local"]  # local: on the target alone, from random weights
 
-YEAR = 365
 FAST_ROUNDS = 10
 SIMULATED_DAYS = 1096  # by one window; over decades, an LSTM's cell state drifts beyond what it was trained on
 PAPER_PREDICTION_WARM_UP = 3287  # days, in the ungauged study

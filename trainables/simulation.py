@@ -14,7 +14,7 @@ from trainables.models.base import Model
 from trainables.windows import Resident, Scales
 
 LEAD = 730  # days of further warm-up for a long window, where the forcing has them; slow aquifers need it
-WORKING_BYTES = {"cpu": 2**27, "cuda": 2**32}  # counted as for training, which needs several times as much
+CPU_BYTES, GPU_BYTES = 2**27, 2**32  # for one batch, counted as for training, which needs several times as much
 
 
 class Simulation:
@@ -42,7 +42,8 @@ class Simulation:
     def run(self, model: Model, flat: Tensor, scales: Scales, flow_only: bool = False) -> dict[str, Tensor]:
         """The model's daily series under weights `flat`; flow is not clipped. A parameter has one day: its mean."""
         members, size, device = len(flat), self.gauges * self.days, flat.device
-        batch = WORKING_BYTES[device.type] // (members * (self.warm_up + self.length) * model.bytes_per_day)
+        room = CPU_BYTES if flat.is_cpu else GPU_BYTES
+        batch = room // (members * (self.warm_up + self.length) * model.bytes_per_day)
         weights, results = model.unflatten(flat), {}
         for part in self.table.split(max(1, batch // 64) * 64 if batch >= 64 else 16, 2):
             positions, places, early, lengths = part[:, self.span_of_member]

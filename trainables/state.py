@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.cache import Arrays
 from trainables.fits import Schedule
+from trainables.network import Arrays
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from trainables import models, sampling
-from trainables.cache import Arrays, Cache
+from trainables.cache import Cache
 from trainables.fits import Fit, Job, Outcome
 from trainables.models.base import Model
+from trainables.network import Arrays
 from trainables.pack import Pack
 from trainables.simulation import Simulation
 from trainables.state import State

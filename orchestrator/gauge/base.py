@@ -10,7 +10,7 @@ from unittest.mock import patch
 import pandas as pd
 
 from catchments.errors import InputError
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from catchments.store import Store
 from orchestrator.design import Case, Procedure, Race
 from orchestrator.execution import Compute, execute, execute_here
@@ -23,7 +23,7 @@ from trainables.cache import Cache
 from trainables.cost import Device
 from trainables.fits import Fit, Span, Task
 from trainables.network import Network
-from trainables.recipes import YEAR, annealed
+from trainables.recipes import annealed
 from trainables.scaling import Scaler, Scalers, Standard
 
 FORCING = ("precipitation", "pet", "temperature")
@@ -79,7 +79,7 @@ class Bases:
         evened = Descriptors(self.attributes, ()).evened(self.attributes)
         self.dataset = with_attributes(store.dataset(store.gauges, FORCING, (), store.period), evened)
         self.scalers = Scalers(self.dataset)
-        flow = pd.DataFrame(self.dataset.usable_flow(store.gauges, self.period, YEAR).T, columns=list(store.gauges))
+        flow = self.dataset.usable_table(store.gauges, self.period, YEAR)
         usable = set(store.gauges) - set(exclusions(self.attributes[[]], flow))
         if len(usable) < FEWEST_SOURCES:
             raise InputError(

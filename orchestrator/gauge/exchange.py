@@ -11,6 +11,7 @@ import xarray as xr
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError, listing
+from catchments.formats import MODEL
 from catchments.headings import parse_heading
 from catchments.locations import Location
 from catchments.metrics import nse
@@ -26,6 +27,7 @@ from trainables.cache import Cache
 from trainables.fits import Span
 from trainables.inference import flows
 from trainables.network import Network
+from trainables.simulation import LEAD
 
 SIMILAR = 5  # few, since each simulated day is a window of its own
 JUDGED_DAYS = 1096
@@ -105,7 +107,8 @@ def _of_run(
     predicted = Period.parse(record["study"]["periods"]["test"])
     span, store = Span((rows["target"].iloc[0],), predicted), Store.open(record["data"]["store"])
     names = network.scaler.forcing.names, network.scaler.attributes.names
-    return network, store.dataset(span.gauges, *names, predicted.with_warm_up(network.warm_up)), span
+    start = max(predicted.with_warm_up(network.warm_up + LEAD).start, store.period.start)
+    return network, store.dataset(span.gauges, *names, Period(start, predicted.end)), span
 
 
 def _write(network: Network, dataset: Dataset, span: Span, draft: Path, out: Path) -> None:
@@ -133,7 +136,7 @@ def export(
 ) -> Exported:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is in use. Choose a new or empty folder.")
-    is_model = (folder / model_folder.FILE).exists()
+    is_model = (folder / MODEL.file).exists()
     network, dataset, span = _of_model(folder, member) if is_model else _of_run(folder, target, experiment, seed, cache)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:

@@ -17,7 +17,6 @@ from orchestrator.gauge.intervals import Regime
 from orchestrator.gauge.model_folder import GaugeModel, member_flows
 from orchestrator.gauge.rehearsal import Rehearsal, rehearse
 from orchestrator.gauge.target import FEWEST_DAYS, PLACE, Target
-from orchestrator.outputs import write_frame
 from selection.rankings import spatial
 from trainables.adaptation import adapt
 from trainables.cost import Device
@@ -94,7 +93,7 @@ def fit(store: Store, target: Target, base: Base, out: Location, device: Device)
     series = target.series[list(lead.scaler.forcing.names)].assign(flow=target.observed)
     record = model.record(forcing, members, series["flow"])
     model.write(out)
-    write_frame(out / "series.parquet", series.rename_axis("date").reset_index())
-    write_frame(out / "sources.parquet", _sources(store, base, known, rehearsal))
+    (out / "series.parquet").write_frame(series.rename_axis("date").reset_index())
+    (out / "sources.parquet").write_frame(_sources(store, base, known, rehearsal))
     write_series(record, out / "record.csv", about["gauge"])
     return Fitted(out, about, record)

@@ -9,10 +9,9 @@ import pandas as pd
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError, listing
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from trainables.fits import Span
 
-YEAR = 365
 LONGEST_RECOVERY = 30  # days after a gap that are left blank; a shorter gap blanks as many as it lasted
 GAUGE = "target"
 

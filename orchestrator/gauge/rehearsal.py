@@ -8,7 +8,7 @@ import pandas as pd
 
 from catchments.errors import InputError
 from catchments.metrics import nse
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from catchments.store import Store
 from orchestrator.gauge.base import Base
 from orchestrator.gauge.descriptors import with_attributes
@@ -17,7 +17,6 @@ from trainables.adaptation import adapt
 from trainables.cost import Device
 from trainables.fits import Span
 from trainables.inference import flows
-from trainables.recipes import YEAR
 
 MOST_KNOWN, MOST_JUDGED = 2 * YEAR, 12 * YEAR  # days; they bound the time that this takes
 FEWEST_GAUGES = 2

@@ -1,21 +1,21 @@
 """The report of one gauge's model: its record, its sources and the skill to expect."""
 
 import io
-import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from catchments.errors import InputError
+from catchments.formats import MODEL
 from catchments.locations import Location
 from catchments.metrics import nse
 from catchments.periods import Period
+from orchestrator.gauge.model_folder import FLOWS, description
 from orchestrator.report import flows, maps, style
 from orchestrator.report.folder import table
 from orchestrator.report.page import Chart, Page, Section, Table, counted, number
 
-_FLOWS = ["observed", "simulated", "lower", "upper"]
 _LOOKS = {"Simulated": {"color": style.BLUE, "zorder": 3}}
 _CLOSE_UP = 365  # days
 
@@ -24,10 +24,10 @@ def _record(folder: Location) -> pd.DataFrame:
     """Flows in mm/day by date; no rows if the fit has not got that far."""
     file = folder / "record.csv"
     if not file.exists():
-        return pd.DataFrame(columns=_FLOWS, index=pd.DatetimeIndex([]), dtype=float)
+        return pd.DataFrame(columns=FLOWS, index=pd.DatetimeIndex([]), dtype=float)
     try:
         rows = pd.read_csv(
-            io.BytesIO(file.read()), usecols=["date", *_FLOWS], index_col="date", dtype=dict.fromkeys(_FLOWS, float)
+            io.BytesIO(file.read()), usecols=["date", *FLOWS], index_col="date", dtype=dict.fromkeys(FLOWS, float)
         )
         return rows.set_axis(pd.to_datetime(rows.index, format="ISO8601"))
     except ValueError as error:
@@ -149,15 +149,13 @@ def _findings(about: dict[str, Any], skill: dict[str, Any], record: pd.DataFrame
     return found
 
 
-def page(description: Location, folder: Location) -> Page:
+def page(folder: Location) -> Page:
+    about = description(folder)
     try:
-        about = json.loads(description.read())
-        if about["format"] != "flowkin-model" or about["version"] > 1:
-            raise ValueError("it is of another format or version")
         gauge, data, skill = about["gauge"], about["data"], about["skill"] or {}
         learned = Period.parse(about["flow_period"]) if about["flow_period"] else None
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"Cannot read {description} as a model of this flowkin: {error}. Fit it again.") from None
+        raise InputError(f"Cannot read {folder / MODEL.file}: {error}. Fit the model again.") from None
     skill = {} if pd.isna(skill.get("median")) else skill
     record, sources = _record(folder), table(folder, "sources", ["gauge_id", "lat", "lon", "role", "distance", "nse"])
     similar = sources[sources["role"] == "similar"].sort_values("distance")

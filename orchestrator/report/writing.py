@@ -7,19 +7,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from catchments.errors import InputError
+from catchments.formats import MODEL, RUN
 from catchments.locations import Location
 from orchestrator import run_folder
 from orchestrator.progress import say
 
-FILE, MODEL_FILE = "report.html", "model.json"
+FILE = "report.html"
 
 
 def _is_model(folder: Location) -> bool:
-    if (folder / run_folder.FILE).exists():
+    if (folder / RUN.file).exists():
         return False
-    if not (folder / MODEL_FILE).exists():
+    if not (folder / MODEL.file).exists():
         raise InputError(
-            f"{folder} has neither {run_folder.FILE} nor {MODEL_FILE}. "
+            f"{folder} has neither {RUN.file} nor {MODEL.file}. "
             "Give the --out folder of `flowkin run` or `flowkin fit`."
         )
     return True
@@ -33,7 +34,7 @@ def _fingerprint(folder: Location) -> str:
         digest.update(
             json.dumps([status.state, *(status.record[key] for key in ("study", "data", "versions"))]).encode()
         )
-    for name in ("metrics.parquet", "et.parquet", MODEL_FILE, "record.csv"):
+    for name in ("metrics.parquet", "et.parquet", MODEL.file, "record.csv"):
         with suppress(FileNotFoundError):
             digest.update((folder / name).read())
     return digest.hexdigest()[:24]
@@ -43,7 +44,6 @@ def write(
     folder: Location, figures: Location | None = None, against: Location | None = None, targets: Sequence[str] = ()
 ) -> Location:
     """Also writes a run's evidence as Parquet. Returns the page's place."""
-    from orchestrator.outputs import write_frame
     from orchestrator.report import gauge, transfer, ungauged
     from orchestrator.report.against import comparison, with_comparison
     from orchestrator.report.folder import Run
@@ -55,14 +55,14 @@ def write(
         if _is_model(folder):
             if against or targets:
                 raise InputError(f"{folder} holds one gauge's model. --against and --target are for a study's run.")
-            page = gauge.page(folder / MODEL_FILE, folder)
+            page = gauge.page(folder)
         else:
             run, other = Run.open(folder), against and Run.open(against)
             kind = transfer if run.is_transfer else ungauged
             run.require(targets)
             tables = kind.evidence(run) | ({"against": comparison(run, other)} if other else {})
             for name, table in tables.items():
-                write_frame(folder / f"{name}.parquet", table)
+                (folder / f"{name}.parquet").write_frame(table)
             if not other:
                 (folder / "against.parquet").remove()  # it may be of earlier results
             page = kind.page(run, tables, targets)

@@ -1,11 +1,10 @@
-"""Laying out a transfer study: for each target and experiment, the sources, the search and the fine-tuning."""
+"""Laying out a transfer study: for each target and experiment, the search and the fine-tuning."""
 
 from dataclasses import replace
 from functools import cache, partial
 from itertools import product
 
 import numpy as np
-import pandas as pd
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError
@@ -13,12 +12,12 @@ from catchments.store import Store
 from orchestrator.design import MOST_VALUES, Case, Design, Procedure, Race, chosen, forcing_gaps, limit_size
 from orchestrator.search import search
 from orchestrator.transfer import tables
-from orchestrator.transfer.names import Name
+from orchestrator.transfer.choices import Choices
+from orchestrator.transfer.names import ALL_SOURCES, ALONE
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
 from orchestrator.transfer.sweeps import Condition, Record, conditions
-from selection.hold_outs import hold_outs
-from selection.subsets import SUBSETS, subset
+from orchestrator.transfer.targets import chosen_targets
 from trainables import recipes
 from trainables.fits import Fit, Span, Task
 from trainables.scaling import Scaler, Scalers
@@ -77,53 +76,6 @@ class _Procedures:
         )[0]
 
 
-class _Choices:
-    """Each experiment's sources, for each target and condition."""
-
-    def __init__(self, sources: Sources, targets: tuple[str, ...]) -> None:
-        self.sources, study = sources, sources.study
-        self.with_clusters = any(name.upper().startswith("PS-C") or "*" in name for name in study.experiments)
-        self.subsets = {
-            str(Name(name, number)): (name, number)
-            for name, number in product(sources.rankers(self.with_clusters), SUBSETS)
-        }
-        self.groups = hold_outs(targets, len(sources.usable), study.hold_out_groups)
-        self.held_out = {target: set(group) for group in self.groups for target in group}
-        self.rankings: dict[tuple[str, str], pd.DataFrame] = {}
-        self.validated = None
-        if study.periods.validation:
-            flow = sources.flow(study.periods.validation)
-            self.validated = set(flow.columns[flow.max() > flow.min()])
-
-    def _ranking(self, target: str, name: str, condition: Condition) -> pd.DataFrame:
-        left = self.sources.under(condition.source)
-        # Only the flow-regime ranking sees the target's record.
-        label = condition.label(name) if name == "FS" or left is not self.sources else name
-        if (target, label) not in self.rankings:
-            self.rankings[target, label] = (
-                self.sources.flow_ranking(target, condition)
-                if name == "FS"
-                else left.rankers(self.with_clusters)[name](target)
-            )
-        return self.rankings[target, label]
-
-    def gauges(self, target: str, experiment: str, condition: Condition) -> tuple[str, ...]:
-        try:
-            if experiment == "ASTL":
-                usable = self.sources.under(condition.source).usable
-                gauges = tuple(gauge for gauge in usable if gauge not in self.held_out[target])
-                if usable and not gauges:
-                    raise InputError("Its group of targets holds out every source. Raise hold_out_groups.")
-            else:
-                name, number = self.subsets[experiment]
-                gauges = subset(self._ranking(target, name, condition), number)
-            if not gauges or (self.validated is not None and self.validated.isdisjoint(gauges)):
-                raise InputError("None of its sources has flow in both the training and the validation period.")
-        except InputError as error:
-            raise InputError(f"{condition.label(experiment)} for the target {target}: {error}") from None
-        return tuple(sorted(gauges))  # so that two rankings that pick the same gauges share their fits
-
-
 def _with_swept_records(sources: Sources, targets: tuple[str, ...], swept: list[Condition]) -> Dataset:
     pairs, whole = list(product(targets, swept)), sources.dataset
     records = [(target, condition.target) for target, condition in pairs]
@@ -143,9 +95,9 @@ def _with_swept_records(sources: Sources, targets: tuple[str, ...], swept: list[
 
 def design(study: TransferStudy, store: Store) -> Design:
     sources = Sources(study, store, study.targets if isinstance(study.targets, tuple) else store.gauges)
-    targets, periods, every = sources.targets(), study.periods, conditions(study)
-    choices = _Choices(sources, targets)
-    experiments = chosen(study.experiments, ["NTL", "ASTL", *choices.subsets])
+    targets, periods, every = chosen_targets(sources), study.periods, conditions(study)
+    choices = Choices(sources, targets)
+    experiments = chosen(study.experiments, [ALONE, ALL_SOURCES, *choices.subsets])
     limit_size(study, len(targets) * len(experiments) * len(every))
     dataset = _with_swept_records(sources, targets, every[1:])
 
@@ -153,7 +105,7 @@ def design(study: TransferStudy, store: Store) -> Design:
     predicted = ("validation", "test") if periods.target_validation else ("test",)
     for condition, target, experiment in product(every, targets, experiments):
         procedure = partial(procedures.alone, target, condition)
-        if experiment != "NTL":
+        if experiment != ALONE:
             procedure = partial(
                 procedures.transferred, target, condition, choices.gauges(target, experiment, condition)
             )
@@ -164,7 +116,7 @@ def design(study: TransferStudy, store: Store) -> Design:
 
     used = {name for _, name in choices.rankings}
     notes = [f"{len(sources.usable)} sources; {len(sources.left_out)} gauges are left out (see left_out.parquet)."]
-    if "ASTL" in experiments and len(choices.groups) < len(targets):
+    if ALL_SOURCES in experiments and len(choices.groups) < len(targets):
         notes.append(
             f"The targets share {len(choices.groups)} ASTL models, each trained without a group of up to "
             f"{len(choices.groups[0])} of them (see hold_outs.parquet)."
@@ -177,8 +129,8 @@ def design(study: TransferStudy, store: Store) -> Design:
     notes += forcing_gaps(sources.dataset, sources.usable, periods.training, sources.warm_up)
     described = {
         "rankings": tables.rankings(choices.rankings),
-        "left_out": sources.reasons(targets if "FS" in used else ()),
+        "left_out": tables.left_out(sources, choices.known, targets if "FS" in used else ()),
         "hold_outs": tables.hold_outs(choices.groups),
-        "weights": tables.weights(sources, targets, used),
+        "weights": tables.weights(choices.known, targets, used),
     }
-    return Design(study, store, dataset, cases, described, notes, partial(tables.clusters, sources))
+    return Design(study, store, dataset, cases, described, notes, partial(tables.clusters, choices.known))

@@ -10,10 +10,12 @@ from catchments.periods import Period
 from catchments.store import Store
 from orchestrator.progress import say
 from orchestrator.study_file import StudyLike, load
+from orchestrator.transfer.known import Known
+from orchestrator.transfer.rankers import RANKERS, with_clusters
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
+from orchestrator.transfer.sweeps import conditions
 
-NAMES = {"spatial": "SS", "physical": "PS-All", "flow": "FS", "composite": "CMI", "forest": "CRF", "random": "RND"}
 PRESET = "camels-gb-transfer"
 
 
@@ -37,12 +39,13 @@ def rank(store: Store, gauge: str, by: str, top: int | None, study: StudyLike | 
     settings = load(study) if study else _default_study(store, gauge)
     if not isinstance(settings, TransferStudy):
         raise InputError(f"Only a transfer study ranks sources, and {settings.preset} is none.")
-    name = NAMES.get(by.lower(), by)
-    rankers = Sources(settings, store, [gauge]).rankers(with_clusters=name.startswith("PS-C"))
+    words = {ranker.word: name for name, ranker in RANKERS.items()}
+    name, known = words.get(by.lower(), by), Known(Sources(settings, store, [gauge]), conditions(settings)[0])
+    rankers = with_clusters(known) if name.startswith("PS-C") else RANKERS
     if name not in rankers:
-        raise InputError(f'There is no ranking "{by}".{suggestion(by, NAMES)} Rank by {listing(NAMES)}.')
+        raise InputError(f'There is no ranking "{by}".{suggestion(by, words)} Rank by {listing(words)}.')
     if name == "SS":
         say(f"Distances are in km, between {store.positions()[1]}.")
-    if name == "FS":
-        say(f"Weekly flow is compared over {settings.periods.fine_tuning}.")
-    return rankers[name](gauge).iloc[:top]
+    if rankers[name].reads_target_flow:
+        say(f"Flow is compared over {settings.periods.fine_tuning}.")
+    return rankers[name].rank(known, gauge).iloc[:top]

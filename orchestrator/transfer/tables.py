@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from catchments.errors import InputError
-from orchestrator.transfer.sources import WEIGHTINGS, Sources
+from orchestrator.transfer.known import Known
+from orchestrator.transfer.rankers import WEIGHTINGS
+from orchestrator.transfer.sources import Sources
 from selection.clusters import cluster_attributes
-from selection.composite import fold
+from selection.rankings import flow_regime_exclusions
 
 
 def _table(rows: Iterable[Iterable[object]], **types: object) -> pd.DataFrame:
@@ -27,24 +29,33 @@ def hold_outs(groups: list[tuple[str, ...]]) -> pd.DataFrame:
     return _table(rows, target=str, group=np.int64)
 
 
-def weights(sources: Sources, targets: Iterable[str], used: Collection[str]) -> pd.DataFrame:
+def left_out(sources: Sources, known: Known, targets: Iterable[str]) -> pd.DataFrame:
+    """Why each source was left out: of everything, or of the flow-regime ranking of one of `targets`."""
+    rows: list[tuple[str | None, ...]] = [(None, None, *entry) for entry in sources.left_out.items()]
+    for target in targets:
+        reasons = flow_regime_exclusions(known.flow(target), target, known.sources)
+        rows += [(target, "FS", *entry) for entry in reasons.items()]
+    return pd.DataFrame(rows, columns=["target", "ranking", "gauge_id", "reason"], dtype="str")
+
+
+def weights(known: Known, targets: Iterable[str], used: Collection[str]) -> pd.DataFrame:
     """Of the composite rankings among `used`."""
     rows = [
         (target, name, *entry)
         for target in targets
-        for name in WEIGHTINGS
+        for name, by in WEIGHTINGS.items()
         if name in used
-        for entry in sources.weights(name, fold(target)).items()
+        for entry in known.weights(by, target).items()
     ]
     return _table(rows, target=str, ranking=str, feature=str, weight=float)
 
 
-def clusters(sources: Sources) -> dict[str, pd.DataFrame]:
+def clusters(known: Known) -> dict[str, pd.DataFrame]:
     """The groups in use, and k-means' elbow and silhouette, which show how well the data support pinned groups."""
     members, curve = [], _table([], k=np.int64, inertia=float, silhouette=float)
-    pinned = isinstance(sources.study.rankings.clusters, dict)
+    pinned = isinstance(known.options.clusters, dict)
     with suppress(InputError):  # too few attributes to cluster, in a study that does not rank by them
-        own = sources.clustering
+        own = known.clustering
         members = [(name, attribute, pinned) for name, group in own.groups.items() for attribute in group]
-        curve = cluster_attributes(sources.attributes, seed=sources.study.rankings.seed).curve if pinned else own.curve
+        curve = cluster_attributes(known.attributes, seed=known.options.seed).curve if pinned else own.curve
     return {"clusters": _table(members, cluster=str, attribute=str, pinned=bool), "cluster_curve": curve}

@@ -76,11 +76,6 @@ def _periods(study: UngaugedStudy, experiments: list[str]) -> dict[str, Period |
     return periods
 
 
-def _varying(dataset: Dataset, period: Period, warm_up: int) -> set[str]:
-    flow = pd.DataFrame(dataset.usable_flow(dataset.gauges, period, warm_up), list(dataset.gauges), copy=False)
-    return set(flow.index[flow.max(axis=1) > flow.min(axis=1)])
-
-
 def _require_wetness(dataset: Dataset) -> None:
     need = f'The paper\'s LSTM predicts flow over the attribute "{MEAN_PRECIPITATION}"'
     if MEAN_PRECIPITATION not in dataset.attribute_names:
@@ -123,12 +118,12 @@ def design(study: UngaugedStudy, store: Store) -> Design:
     simulated = dataset.unbroken[:, dataset.days(test)].max(axis=1) > (prediction_warm_up or warm_up)
     targets = set(scored) & set(np.array(gauges)[simulated].tolist())
     left_out = dict.fromkeys(sorted(set(scored) & set(gauges) - targets), "not scored: no complete forcing to test on")
-    validated = _varying(dataset, study.periods.validation, warm_up) if study.periods.validation else set(gauges)
+    validated = dataset.varying(study.periods.validation, warm_up) if study.periods.validation else set(gauges)
     folds, members = [], []
     for experiment in experiments:
         temporal = experiment == TEMPORAL
         period = study.periods.temporal_training if temporal else study.periods.training
-        usable = _varying(dataset, period, warm_up)
+        usable = dataset.varying(period, warm_up)
         left_out |= {gauge: f"not trained on: no varying flow in {period}" for gauge in gauges if gauge not in usable}
         fold_of = pd.Series("all", gauges) if temporal else held_out(study, store, gauges, experiment)
         if targets.isdisjoint(fold_of.index):

@@ -7,6 +7,7 @@ import pandas as pd
 from catchments.errors import InputError, listing, suggestion
 from catchments.locations import Location
 from catchments.store import Store
+from catchments.table_files import SEPARATORS, read_pages
 from orchestrator.ungauged.study import Choice, UngaugedStudy
 from selection import folds
 
@@ -22,16 +23,12 @@ def _attribute(store: Store, name: str, setting: str) -> pd.Series:
     return store.attributes[name]
 
 
-def _ids_in(file: str, setting: str) -> list[str]:
-    try:
-        text = Location.of(file).read().decode("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"{setting}: cannot read {file} as a list of gauge ids: {error}.") from None
-    rows = [[cell.strip(' "') for cell in re.split("[,;\t]", line)] for line in text.splitlines() if line.strip()]
-    if rows and "gauge_id" in rows[0]:
-        column = rows[0].index("gauge_id")
-        return [row[column] for row in rows[1:] if len(row) > column]
-    return [cell for row in rows for cell in row if cell]
+def _ids_in(file: str) -> list[str]:
+    """The column gauge_id of a table; without such a header, every cell."""
+    page = read_pages(Location.of(file))[0]
+    if header := next((header for header in page.headers(spaces=False) if "gauge_id" in header.names), None):
+        return list(page.table(header).gauges())
+    return [cell for cell in (cell.strip(' "') for cell in re.split(f"[{SEPARATORS}\n]", page.text)) if cell]
 
 
 def chosen_gauges(choice: Choice, store: Store, setting: str) -> tuple[tuple[str, ...], list[str]]:
@@ -43,7 +40,7 @@ def chosen_gauges(choice: Choice, store: Store, setting: str) -> tuple[tuple[str
         numeric = pd.api.types.is_numeric_dtype(column)
         wanted &= set(column.index[column != 0 if numeric else column.astype(str).str.lower().isin(TRUE)])
     if choice.file:
-        listed = set(_ids_in(choice.file, setting))
+        listed = set(_ids_in(choice.file))
         if absent := sorted(listed - wanted):
             notes.append(f"{len(absent)} gauges of {choice.file} are not in the store: {listing(absent, 3)}.")
         wanted &= listed

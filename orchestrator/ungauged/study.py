@@ -4,7 +4,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from orchestrator.settings import Days, Grid, Rate, Section, Seed, Several, Share, Study, Training
+from orchestrator.settings import (
+    Days,
+    Grid,
+    HiddenSize,
+    Rate,
+    Section,
+    Seed,
+    SequenceLength,
+    Several,
+    Share,
+    Study,
+    Training,
+)
 from trainables import recipes
 
 if TYPE_CHECKING:
@@ -38,9 +50,9 @@ Gauges = Annotated[Choice, BeforeValidator(_as_choice)]
 class OpenGrid(Section):
     """A grid whose missing values are the recipe's own for each model."""
 
-    hidden_size: Several[Annotated[int, Field(ge=1, le=2048)]] | None = None
+    hidden_size: Several[HiddenSize] | None = None
     dropout: Several[Share] | None = None
-    sequence_length: Several[Annotated[int, Field(ge=1, le=3660)]] | None = None
+    sequence_length: Several[SequenceLength] | None = None
     learning_rate: Several[Rate] | None = None
 
 

@@ -15,7 +15,8 @@ import yaml
 import flowkin
 from catchments.generated import generate
 from catchments.locations import Location
-from orchestrator.cluster import LOOPBACK_ONLY, PACKAGES
+from orchestrator.cluster import PACKAGES
+from orchestrator.ray_start import LOOPBACK_ONLY
 from tests.orchestrator.conftest import CREDENTIALS
 from tests.orchestrator.processes import NO_SUCH_GPUS, ROOT, environment, flowkin_run, free_port, started, wait_until
 from tests.orchestrator.studies import PERIOD, assert_same_results, finished, study, study_file, table

@@ -11,6 +11,7 @@ import pytest
 
 import flowkin
 from catchments.errors import InputError
+from catchments.formats import RUN
 from catchments.generated import generate
 from catchments.locations import Location
 from orchestrator import run_folder
@@ -116,7 +117,7 @@ def test_a_second_run_on_one_output_is_refused(request, without_ray, tiny_store,
 def test_a_killed_runs_claim_on_a_bucket_lapses(in_bucket, monkeypatch):
     monkeypatch.setattr(run_folder, "SILENCE", 2)
     out = Location.of(in_bucket("out"))
-    killed = {"format": run_folder.FORMAT, "version": 1, "id": "killed", "state": "running", "updated": time.time()}
+    killed = {**RUN.stamp, "id": "killed", "state": "running", "updated": time.time()}
     (out / "run.json").write(json.dumps(killed).encode())
     with run_folder.claim(out, {}) as record:
         assert flowkin.status(out).record["id"] == record["id"] != "killed"
@@ -124,13 +125,13 @@ def test_a_killed_runs_claim_on_a_bucket_lapses(in_bucket, monkeypatch):
 
 def test_a_read_that_a_heartbeat_spoils_is_repeated(in_bucket, monkeypatch):
     out, read, ends = Location.of(in_bucket("out")), Location.read, iter([-1])
-    (out / "run.json").write(json.dumps({"format": run_folder.FORMAT, "version": 1, "state": "finished"}).encode())
+    (out / "run.json").write(json.dumps({**RUN.stamp, "state": "finished"}).encode())
     monkeypatch.setattr(Location, "read", lambda file: read(file)[: next(ends, None)])
     assert flowkin.status(out).state == "finished"
 
 
 def test_a_newer_run_is_left_alone(undisturbed, tiny_store):
-    newer = json.dumps(flowkin.status(undisturbed).record | {"version": run_folder.VERSION + 1})
+    newer = json.dumps(flowkin.status(undisturbed).record | {"version": RUN.version + 1})
     (undisturbed / "run.json").write_text(newer)
     with pytest.raises(InputError, match="Upgrade flowkin"):
         flowkin.run(STUDY, tiny_store, undisturbed)

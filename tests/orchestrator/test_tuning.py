@@ -17,6 +17,7 @@ from catchments.store import Store
 from orchestrator import cluster, running
 from orchestrator.execution import Compute
 from orchestrator.graph import Graph
+from orchestrator.ray_start import private_ray
 from orchestrator.study_file import load
 from tests.orchestrator.processes import NO_SUCH_GPUS, NOT_NICE, PATIENCE, wait_until
 from tests.orchestrator.races import racing
@@ -29,7 +30,7 @@ LONG = 10**6  # steps that make one fit fill a trial
 
 @pytest.fixture(scope="module")
 def ray():
-    with patch.dict(os.environ, NO_SUCH_GPUS | NOT_NICE), cluster.private_ray(cpus=1, gpus=2):
+    with patch.dict(os.environ, NO_SUCH_GPUS | NOT_NICE), private_ray(cpus=1, gpus=2):
         import ray
 
         yield ray

@@ -15,6 +15,8 @@ from orchestrator import commands
 from orchestrator.execution import execute_here
 from orchestrator.graph import Graph
 from orchestrator.study_file import load
+from orchestrator.ungauged.gauges import chosen_gauges
+from orchestrator.ungauged.study import Choice
 from selection.folds import labelled_folds
 from trainables.cache import Cache
 from trainables.models import HBV_SERIES
@@ -58,6 +60,20 @@ def design_of(store, **changes):
 
 def fits_of(design):
     return {case: next(case.procedure()).fits[0] for case in design.cases}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "G002\nG003\n",
+        '"G002", "G003"',
+        "My basins\n\nName;Gauge ID\r\na;G002\r\n;\r\nb;G003\r\n",
+        "GAUGE_ID\nG002\nG003",
+    ],
+)
+def test_a_list_of_gauges_as_people_save_it(store, tmp_path, text):
+    (tmp_path / "ids.txt").write_text(text)
+    assert chosen_gauges(Choice(file=str(tmp_path / "ids.txt")), Store.open(store), "scored") == (("G002", "G003"), [])
 
 
 def test_a_study_predicts_each_scored_gauge_once_and_resumes(store, tmp_path, without_ray):
@@ -171,7 +187,7 @@ def test_a_transfer_study_pre_trains_and_fine_tunes_hbv(store, tmp_path, without
         ({"pur": {"attribute": "area", "clusters": 2}}, "either an attribute"),
         ({"pur": {"clusters": 2, "only": 3}}, "no fold 3"),
         ({"scored": ["G099"]}, "no gauge G099"),
-        ({"scored": {"file": "absent.txt"}}, "cannot read absent.txt"),
+        ({"scored": {"file": "absent.txt"}}, "Cannot read .*absent.txt"),
         ({"scored": ["G001"], "gauges": ["G002", "G003", "G004"]}, "predicts no scored gauge"),
         ({"grid": {"dropout": [0.1, 0.2]}}, "needs a periods.validation"),
         ({"experiments": "temporal", "periods": {"test": "2002-01-01:2002-12-31"}}, "overlaps the test period"),

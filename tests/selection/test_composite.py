@@ -45,6 +45,13 @@ def test_one_weight_gives_the_plain_ranking():
     assert order("clay") == (ATTRIBUTES["clay"] - ATTRIBUTES.loc["g00", "clay"]).abs().sort_values().index[1:].tolist()
 
 
+def test_weights_are_learned_from_all_of_a_small_set_and_a_seeded_sample_of_a_large_one():
+    assert composite.learned_from(GAUGES[::-1], 0) == GAUGES
+    many = [f"g{number:04}" for number in range(7000)]
+    sample = composite.learned_from(many, 0)
+    assert len(set(sample)) == 1000 and sample == composite.learned_from(many[::-1], 0) != many[:1000]
+
+
 def test_too_few_sources_are_refused():
     with pytest.raises(InputError, match="pairs of sources"):
         composite.weights(POSITIONS, ATTRIBUTES, flow_peaking_by(ATTRIBUTES["snow"])[GAUGES[:4]], "forest")

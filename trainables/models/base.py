@@ -6,8 +6,8 @@ from math import prod
 import numpy as np
 from torch import Tensor
 
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
+from trainables.network import Arrays
 from trainables.windows import Observed, Scales, Windows
 
 Weights = dict[str, Tensor]  # a state dict with a leading members axis

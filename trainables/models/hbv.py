@@ -9,12 +9,11 @@ import numpy as np
 from torch import Tensor
 
 from trainables import recurrence
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
 from trainables.models import hbv_run, layers, routing
 from trainables.models.base import Weights, window_loss
 from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins, HbvModel, scored
-from trainables.models.lstm import FORGET_BIAS
+from trainables.network import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, Scales, Windows
 
@@ -30,7 +29,7 @@ class Hbv(HbvModel):
 
     def __init__(self, hidden_size: int, scaler: Scaler, daily: tuple[str, ...] = ()) -> None:
         super().__init__(scaler, daily)
-        self.hidden_size, attributes, width = hidden_size, len(scaler.attributes.names), 4 * hidden_size
+        attributes, width = len(scaler.attributes.names), 4 * hidden_size
         self.shapes = (
             layers.linear_shapes("head.first", attributes, width)
             | layers.linear_shapes("head.second", width, width)
@@ -53,7 +52,7 @@ class Hbv(HbvModel):
             )
         weights["head.fixed.bias"] = np.concatenate(biases)
         if self.daily:
-            weights["lstm.bias_hh_l0"][self.hidden_size : 2 * self.hidden_size] = FORGET_BIAS
+            layers.set_forget_bias(weights)
         return weights
 
     def simulated(
@@ -65,14 +64,8 @@ class Hbv(HbvModel):
             features = features * dropout.kept(*features.shape[1:])
         outputs = self.named(layers.linear(features, weights, "head.fixed")[:, None])
         if self.daily:
-            hidden = recurrence.states(
-                scales.forcing.apply(windows.forcing),
-                attributes,
-                weights["lstm.weight_ih_l0"],
-                weights["lstm.weight_hh_l0"],
-                weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"],
-                windows.forcing.shape[1],
-            )
+            forcing = scales.forcing.apply(windows.forcing)
+            hidden = recurrence.states(forcing, attributes, *layers.lstm_weights(weights), forcing.shape[1])
             if dropout:  # one mask for all of a window's days: the soil would average a daily one away
                 hidden = hidden * layers.stream(dropout, 2).kept(1, *hidden.shape[2:])
             for name, change in zip(self.daily, layers.linear(hidden, weights, "head.daily").split(COMPONENTS, 3)):

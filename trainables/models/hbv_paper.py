@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
 from trainables.models import HBV_FORCING, hbv_run, layers, routing
 from trainables.models.base import Weights
 from trainables.models.hbv_model import COMPONENTS, ROUTING, Basins, HbvModel, Outputs, scored
 from trainables.models.paper_network import PaperNetwork, rmse
+from trainables.network import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, Scales, Windows, log_root
 

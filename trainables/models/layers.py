@@ -1,4 +1,4 @@
-"""Linear layers and attribute noise, for a pack's members at once."""
+"""Linear layers, an LSTM's weights and attribute noise, for a pack's members at once."""
 
 from collections.abc import Mapping
 
@@ -6,11 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
 from trainables.models.base import Weights
+from trainables.network import Arrays
 from trainables.windows import Scales, Windows
 
+FORGET_BIAS = 3
 FARTHEST = 4  # standard deviations; a network has learnt nothing about attributes beyond them
 
 Shapes = dict[str, tuple[int, ...]]
@@ -23,6 +24,16 @@ def linear_shapes(name: str, inputs: int, outputs: int) -> Shapes:
 def lstm_shapes(inputs: int, hidden: int) -> Shapes:
     weights: Shapes = {"lstm.weight_ih_l0": (4 * hidden, inputs), "lstm.weight_hh_l0": (4 * hidden, hidden)}
     return weights | {"lstm.bias_ih_l0": (4 * hidden,), "lstm.bias_hh_l0": (4 * hidden,)}
+
+
+def lstm_weights(weights: Weights) -> tuple[Tensor, Tensor, Tensor]:
+    """As `recurrence` takes them."""
+    bias = weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"]
+    return weights["lstm.weight_ih_l0"], weights["lstm.weight_hh_l0"], bias
+
+
+def set_forget_bias(weights: Arrays) -> None:
+    weights["lstm.bias_hh_l0"].reshape(4, -1)[1] = FORGET_BIAS
 
 
 def uniform(shapes: Mapping[str, tuple[int, ...]], random: np.random.Generator) -> Arrays:

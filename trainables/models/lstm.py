@@ -4,13 +4,13 @@ import numpy as np
 from torch import Tensor
 
 from trainables import recurrence
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
+from trainables.models import layers
 from trainables.models.base import Model, Weights, nse_loss
+from trainables.network import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, Scales, Windows
 
-FORGET_BIAS = 3
 LONGEST_MEMORY = 90  # days
 
 
@@ -18,20 +18,12 @@ class Lstm(Model):
     def __init__(self, hidden_size: int, scaler: Scaler) -> None:
         self.hidden_size = hidden_size
         inputs = len(scaler.forcing.names) + len(scaler.attributes.names)
-        self.shapes = {
-            "lstm.weight_ih_l0": (4 * hidden_size, inputs),
-            "lstm.weight_hh_l0": (4 * hidden_size, hidden_size),
-            "lstm.bias_ih_l0": (4 * hidden_size,),
-            "lstm.bias_hh_l0": (4 * hidden_size,),
-            "head.net.0.weight": (1, hidden_size),
-            "head.net.0.bias": (1,),
-        }
+        self.shapes = layers.lstm_shapes(inputs, hidden_size) | layers.linear_shapes("head.net.0", hidden_size, 1)
         self.bytes_per_day = recurrence.bytes_per_day(hidden_size, inputs)
 
     def initial(self, random: np.random.Generator) -> Arrays:
-        bound = self.hidden_size**-0.5
-        weights = {name: random.uniform(-bound, bound, shape) for name, shape in self.shapes.items()}
-        weights["lstm.bias_hh_l0"][self.hidden_size : 2 * self.hidden_size] = FORGET_BIAS
+        weights = layers.uniform(self.shapes, random)
+        layers.set_forget_bias(weights)
         return weights
 
     def attributes(self, scales: Scales, windows: Windows, dropout: Dropout | None) -> Tensor:
@@ -41,9 +33,7 @@ class Lstm(Model):
         standardised = recurrence.projection(
             scales.forcing.apply(windows.forcing),
             self.attributes(scales, windows, dropout),
-            weights["lstm.weight_ih_l0"],
-            weights["lstm.weight_hh_l0"],
-            weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"],
+            *layers.lstm_weights(weights),
             weights["head.net.0.weight"][:, 0],
             windows.scored,
             dropout,

@@ -3,11 +3,11 @@
 import numpy as np
 from torch import Tensor
 
-from trainables.cache import Arrays
 from trainables.dropout import Dropout
 from trainables.models import layers
 from trainables.models.base import Model, Weights
 from trainables.models.paper_network import PaperNetwork, rmse
+from trainables.network import Arrays
 from trainables.scaling import MEAN_PRECIPITATION, Scaler
 from trainables.windows import Observed, Scales, Windows
 

@@ -31,11 +31,10 @@ class PaperNetwork:
         forcing = torch.stack([forcing[..., column] for column in self.columns], 3)
         attributes = scales.attributes.apply(windows.attributes).nan_to_num()
         inputs = torch.cat([forcing, attributes[:, None].expand(-1, forcing.shape[1], -1, -1)], 3)
-        wx, wh = weights["lstm.weight_ih_l0"], weights["lstm.weight_hh_l0"]
+        wx, wh, bias = layers.lstm_weights(weights)
         if dropout:
             kept = dropout.kept(2, *wh.shape[1:])
             wx, wh = wx * kept[:, 0], wh * kept[:, 1]
-        bias = weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"]
         # The attributes are in the daily inputs already. One static input of no weight spares the kernel an empty one.
         static, wx = inputs.new_zeros(len(inputs), inputs.shape[2], 1), torch.nn.functional.pad(wx, (0, 1))
         return recurrence.states(

@@ -12,42 +12,41 @@ from orchestrator.evidence.transfer import best_overall
 from orchestrator.report import style
 from orchestrator.report.folder import Run, table
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, RANDOM, Name
+from orchestrator.transfer.rankers import RANKERS, cluster_ranker
 from selection.subsets import SUBSETS
 
-# By the start of a ranking's name: its colour, and what it ranks by.
-_FAMILIES = {
-    ALONE: (style.RED, "the target alone"),
-    ALL_SOURCES: (style.BLACK, "all sources"),
-    "SS": (style.BLUE, "distance"),
-    "PS": (style.GREEN, "attributes"),
-    "FS": (style.ORANGE, "flow regime"),
-    "CMI": (style.PURPLE, "distance and attributes, weighted by mutual information"),
-    "CRF": (style.SKY, "distance and attributes, weighted by a random forest"),
-    RANDOM: (style.GREY, "chance"),
+# By the start of a ranking's name; any other is grey.
+_COLOURS = {
+    ALONE: style.RED,
+    ALL_SOURCES: style.BLACK,
+    "SS": style.BLUE,
+    "PS": style.GREEN,
+    "FS": style.ORANGE,
+    "CMI": style.PURPLE,
+    "CRF": style.SKY,
 }
 
 
-def _family(experiment: str) -> tuple[str, str]:
-    return next((entry for start, entry in _FAMILIES.items() if experiment.startswith(start)), (style.GREY, "likeness"))
-
-
 def colour(experiment: str) -> str:
-    return _family(experiment)[0]
+    return next((own for start, own in _COLOURS.items() if experiment.startswith(start)), style.GREY)
+
+
+def likeness(ranking: str) -> str:
+    """What it ranks by."""
+    return (RANKERS.get(ranking) or cluster_ranker(ranking.removeprefix("PS-"))).likeness
 
 
 def meaning(experiment: str) -> str:
     """Its sources, in words."""
-    name, likeness = Name.parse(experiment), _family(experiment)[1]
+    name = Name.parse(experiment)
     if not name.subset:
-        return likeness
+        return "the target alone" if name.ranking == ALONE else "all sources"
     if name.ranking == RANDOM:
         return f"{name.size} random sources"
-    if name.ranking.startswith("PS-"):
-        likeness = "all attributes" if name.ranking == "PS-All" else f"the attributes of cluster {name.ranking[3:]}"
-    first, last = SUBSETS[name.subset]
+    (first, last), by = SUBSETS[name.subset], likeness(name.ranking)
     if first > 1:
-        return f"sources {first} to {last} by {likeness}"
-    return f"the {last} nearest sources" if name.ranking == "SS" else f"the {last} sources closest in {likeness}"
+        return f"sources {first} to {last} by {by}"
+    return f"the {last} nearest sources" if name.ranking == "SS" else f"the {last} sources closest in {by}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from orchestrator.report.folder import Run
 from orchestrator.report.page import Page, Section, Table, counted
 from orchestrator.report.transfer import similarity, skill, sweeps, targets, training
 from orchestrator.report.transfer.findings import findings
-from orchestrator.report.transfer.scoreboard import Scoreboard, meaning
+from orchestrator.report.transfer.scoreboard import Scoreboard, likeness
 from orchestrator.transfer.names import Name
 from selection.subsets import SUBSETS
 
@@ -26,9 +26,7 @@ def _key(board: Scoreboard) -> str | None:
     if not firsts:
         return None
     numbers = sorted({Name.parse(name).subset or 0 for name in board.subsets})
-    rankings = [
-        f"{ranking}, {meaning(str(Name(ranking, 2))).partition(' by ')[2] or 'chance'}" for ranking in reversed(firsts)
-    ]
+    rankings = [f"{ranking}, {likeness(ranking)}" for ranking in reversed(firsts)]
     subsets = [f"{number} takes ranks {SUBSETS[number][0]}–{SUBSETS[number][1]}" for number in numbers]
     return (
         "Each experiment pre-trains on a subset of ranked sources, then fine-tunes on the target. Sources are ranked "
@@ -57,10 +55,10 @@ def _other_models(run: Run) -> Table | None:
 
 def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Page:
     title, generated = f"Transfer study on {run.data['name']}", run.data["generated"]
-    likeness = Section("Likeness of catchments", [*similarity.clusters(run), similarity.weights(run)])
+    alike = Section("Likeness of catchments", [*similarity.clusters(run), similarity.weights(run)])
     scored = run.metrics[run.metrics["period"] == "test"].dropna(subset="nse")
     if (scored := scored[~scored["experiment"].astype("str").str.contains("@")]).empty:
-        return Page(title, "", ["No experiment has a result yet."], [likeness], generated, run.warnings(), run.notes())
+        return Page(title, "", ["No experiment has a result yet."], [alike], generated, run.warnings(), run.notes())
 
     model = next(name for name in run.study["models"] if name in set(scored["model"]))
     board = Scoreboard(run, model, tables["evidence"], tables["best"])
@@ -90,7 +88,7 @@ def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Pag
             "Targets",
             [targets.every_target(board), picked, None if board.is_few else at_targets, *targets.details(board, shown)],
         ),
-        likeness,
+        alike,
         Section("Training", [training.hyperparameters(board), training.compute(board)]),
     ]
     counts = {"target": len(board.nse), "experiment": len(board.experiments), "seed": board.metrics["seed"].nunique()}

@@ -11,6 +11,7 @@ from orchestrator.report.folder import table
 from orchestrator.report.page import Chart, Table, number
 from orchestrator.report.transfer.scoreboard import Scoreboard, colour, meaning
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, RANDOM, Name
+from orchestrator.transfer.rankers import RANKERS
 from selection.subsets import SUBSETS
 
 _LOOKS: dict[str, dict[str, Any]] = {
@@ -88,7 +89,7 @@ def details(board: Scoreboard, targets: list[str]) -> Iterator[Chart | None]:
 def _nearest(board: Scoreboard, targets: list[str], rankings: pd.DataFrame) -> Chart | None:
     """Where the rankings agree and where they part."""
     used = dict.fromkeys(Name.parse(name).ranking for name in board.subsets)
-    names = [name for name in used if name in ("SS", "PS-All", "FS", "CMI", "CRF")] or sorted(set(used) - {RANDOM})[:1]
+    names = [name for name in used if name in RANKERS and name != RANDOM] or sorted(set(used) - {RANDOM})[:1]
     gauges = board.run.gauges
     if not names or not targets or gauges.empty or rankings.empty:
         return None
