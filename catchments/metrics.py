@@ -83,7 +83,8 @@ METRICS: dict[str, Callable[[ArrayLike, ArrayLike], float]] = {
 
 
 def scores(observed: ArrayLike, simulated: ArrayLike) -> dict[str, float]:
-    return {name: metric(observed, simulated) for name, metric in METRICS.items()}
+    paired = _paired(observed, simulated)
+    return {name: metric(*paired) for name, metric in METRICS.items()}
 
 
 def _paired(observed: ArrayLike, simulated: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -91,7 +92,7 @@ def _paired(observed: ArrayLike, simulated: ArrayLike) -> tuple[np.ndarray, np.n
     if obs.shape != sim.shape:
         raise ValueError(f"Observed flow has shape {obs.shape} and simulated flow {sim.shape}.")
     both = np.isfinite(obs) & np.isfinite(sim)
-    return obs[both], sim[both]
+    return (obs.ravel(), sim.ravel()) if both.all() else (obs[both], sim[both])
 
 
 def _duration_curves(observed: ArrayLike, simulated: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

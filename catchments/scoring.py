@@ -11,7 +11,7 @@ from catchments.records import without_sentinels
 from catchments.store import Store
 from catchments.table_files import read_table
 from catchments.tables import Table, distinct_days
-from catchments.trends import STATISTICS, trend_skill, trend_slopes
+from catchments.trends import STATISTICS, Slope, trend_skill, trend_slopes
 
 GROUPS = ("target", "gauge_id", "experiment", "model", "seed", "period")
 _GAUGE = GROUPS[:2]
@@ -30,15 +30,12 @@ def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.D
     table = read_table(location, _REQUIRED, (*GROUPS, "observed", "area"))
     if not len(table.lines):
         raise InputError(f"{location} has no rows.")
-    dates = table.dates("date")
-    labels = pd.DataFrame({name: _labels(table, name) for name in GROUPS if name in table.names})
-    series = _series(labels, len(dates))
-    names = labels.iloc[[rows[0] for rows in series]].reset_index(drop=True) if labels.shape[1] else pd.DataFrame()
-
-    given = [name for name in _FLOWS if name in table.names]
+    dates, (names, series) = table.dates("date"), _labelled(table)
     flows = np.full((len(dates), 2), np.nan)
-    flows[:, -len(given) :] = np.column_stack([without_sentinels(name, table.numbers(name)) for name in given])
-    if "observed" not in given:
+    for column, name in enumerate(_FLOWS):
+        if name in table.names:
+            flows[:, column] = without_sentinels(name, table.numbers(name))
+    if "observed" not in table.names:
         opened, gauges = _stored(table, names, store, "observed")
         period = Period(dates.min().item(), dates.max().item())
         distinct, which = np.unique(gauges, return_inverse=True)
@@ -49,16 +46,15 @@ def score(file: Where, store: Where | None = None, trends: bool = False) -> pd.D
     if not np.isfinite(flows).all(axis=1).any():
         raise InputError(f"{location} has no day with both an observed and a simulated flow.")
 
-    series = [rows[distinct_days(table.file, dates[rows], flows[rows], table.lines[rows])] for rows in series]
+    for number, rows in enumerate(series):
+        series[number] = rows[distinct_days(table.file, dates[rows], flows[rows], table.lines[rows])]
     results = [{"days": int(np.isfinite(flows[rows]).all(axis=1).sum()), **scores(*flows[rows].T)} for rows in series]
     scored = pd.concat([names, pd.DataFrame(results)], axis=1)
     if trends:
-        slopes = [
-            trend_slopes(pd.DataFrame({"date": dates[rows], **dict(zip(_FLOWS, flows[rows].T))}), area)
-            for rows, area in zip(series, _areas(table, series, names, store))
-        ]
+        areas = _areas(table, series, names, store)
+        slopes = [trend_slopes(dates[rows], flows[rows, 0], flows[rows, 1], area) for rows, area in zip(series, areas)]
         scored = scored.join(_trend_columns(slopes, names.drop(columns=list(_GAUGE), errors="ignore")))
-    return scored.sort_values(list(names), ignore_index=True) if labels.shape[1] else scored
+    return scored.sort_values(list(names), ignore_index=True) if names.shape[1] else scored
 
 
 def apart(scored: pd.DataFrame) -> list[pd.DataFrame]:
@@ -68,13 +64,26 @@ def apart(scored: pd.DataFrame) -> list[pd.DataFrame]:
     return [scored.drop(columns=shared), scored[labels + shared].drop_duplicates()] if shared else [scored]
 
 
-def _series(labels: pd.DataFrame, rows: int) -> list[np.ndarray]:
-    """The rows of each combination of labels."""
+def _labelled(table: Table) -> tuple[pd.DataFrame, list[np.ndarray]]:
+    """Each series' labels, and its rows. Labels come in long runs, and only the first row of each is read."""
+    present = [name for name in GROUPS if name in table.names]
+    first = table.changes(present)
+    heads = table.rows(first)
+    labels = pd.DataFrame({name: _labels(heads, name) for name in present}, range(len(heads.lines)))
+    groups = _numbered(labels)
+    names = labels.iloc[np.unique(groups, return_index=True)[1]].reset_index(drop=True)
+    return names, _rows_of(groups.repeat(np.diff(np.flatnonzero(first), append=len(first))))
+
+
+def _numbered(labels: pd.DataFrame) -> np.ndarray:
+    """Each row's combination of labels, counted from 0."""
     if not labels.shape[1]:
-        return [np.arange(rows)]
-    groups = labels.groupby(list(labels), sort=False, dropna=False).ngroup().to_numpy()
-    order = np.argsort(groups, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(groups[order])) + 1)
+        return np.zeros(len(labels), np.int32)
+    return labels.groupby(list(labels), sort=False, dropna=False).ngroup().to_numpy(np.int32)
+
+
+def _rows_of(groups: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(groups, kind="stable"), np.bincount(groups).cumsum()[:-1])
 
 
 def _stored(table: Table, names: pd.DataFrame, store: Where | None, column: str) -> tuple[Store, list[str]]:
@@ -101,14 +110,14 @@ def _areas(table: Table, series: list[np.ndarray], names: pd.DataFrame, store: W
     return opened.numeric_attributes(["area"])["area"].loc[gauges].to_numpy()
 
 
-def _trend_columns(slopes: list[pd.DataFrame], labels: pd.DataFrame) -> pd.DataFrame:
+def _trend_columns(slopes: list[list[Slope]], labels: pd.DataFrame) -> pd.DataFrame:
     """A row for each series' slopes. Series with the same `labels` are compared with each other."""
-    long = pd.concat(slopes, keys=range(len(slopes)))
+    long = pd.DataFrame([slope for own in slopes for slope in own], np.arange(len(slopes)).repeat(len(STATISTICS)))
     columns = {"trend_years": long["years"].to_numpy()[:: len(STATISTICS)]}
     for number, statistic in enumerate(STATISTICS):
         columns |= {f"{statistic}_slope_{flow}": long[flow].to_numpy()[number :: len(STATISTICS)] for flow in _FLOWS}
     skills = np.empty((len(slopes), len(STATISTICS) * len(_SKILLS)))
-    for rows in _series(labels, len(slopes)):
+    for rows in _rows_of(_numbered(labels)):
         skills[rows] = trend_skill(long.loc[rows])[list(_SKILLS)].to_numpy().ravel()
     headings = [f"{statistic}_{skill}" for statistic in STATISTICS for skill in _SKILLS]
     return pd.DataFrame(columns | dict(zip(headings, skills.T)))

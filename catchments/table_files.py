@@ -19,6 +19,7 @@ from catchments.locations import Location
 from catchments.tables import Table, column_name
 
 SEPARATORS = ",;\t|"
+MOST_ROWS = 200_000_000  # of Parquet, which can unpack to far more than its size on disk
 _LINES_ABOVE_HEADER = 200
 _MOST_SHEET_BYTES = 200 * 2**20  # of a workbook's XML, unpacked
 
@@ -112,6 +113,8 @@ def read_parquet(file: Location, only: Collection[str] | None = None) -> Table:
         files = dataset.dataset(file.path, filesystem=file.file_system, format="parquet", partitioning="hive")
         if not files.files:
             raise InputError(f"{file} is a folder that holds no Parquet files.")
+        if (rows := files.count_rows()) > MOST_ROWS:
+            raise InputError(f"{file} has {rows:,} rows, and the limit is {MOST_ROWS:,}. Give a part of it.")
         read = files.to_table(columns=[name for name in files.schema.names if not only or column_name(name) in only])
         columns = {}
         for name, column in zip(map(column_name, read.column_names), read.columns):

@@ -1,7 +1,7 @@
 """Tables of text as people and spreadsheets save them: the one place that turns cells into numbers and dates."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -69,6 +69,14 @@ class Table:
 
     def rows(self, keep: np.ndarray) -> "Table":
         return self if keep.all() else Table(self.file, self.cells.filter(keep), self.lines[keep])
+
+    def changes(self, names: Iterable[str]) -> np.ndarray:
+        """Whether each row differs from the one above it, in any of those columns. The first does."""
+        changed = np.zeros(len(self.lines), dtype=bool)
+        changed[:1] = True
+        for cells in self.cells.select(list(names)).columns:
+            changed[1:] |= pc.not_equal(cells[1:], cells[:-1]).fill_null(True).to_numpy()
+        return changed
 
     def with_column(self, name: str, cells: pd.Series) -> "Table":
         columns = dict(zip(self.names, self.cells.columns)) | {name: pa.array(cells.fillna("")).cast(pa.string())}

@@ -1,7 +1,10 @@
 """Trends in annual flow statistics, and how well a model reproduces them across gauges (Feng et al. 2023)."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from catchments.metrics import correlation, nse
 from catchments.units import to_m3_per_second
@@ -13,25 +16,34 @@ MOST_MISSING_DAYS = 60
 FEWEST_YEARS = 7
 
 
-def trend_slopes(daily: pd.DataFrame, area_km2: float) -> pd.DataFrame:
-    """Sen's slope of each statistic over water years, in m³/s a year: statistic, observed, simulated, years.
+class Slope(NamedTuple):
+    """Sen's slope of one statistic over water years, in m³/s a year."""
 
-    `daily` has date, observed and simulated, in mm/day, with each date once. Both flows are taken on the days that have
-    both. A year that lacks more than 60 days is dropped, and with fewer than 7 years left the slopes are NaN.
+    statistic: str
+    observed: float
+    simulated: float
+    years: int
+
+
+def trend_slopes(dates: ArrayLike, observed: ArrayLike, simulated: ArrayLike, area_km2: float) -> list[Slope]:
+    """One for each of STATISTICS, from flows in mm/day with each date once.
+
+    Both flows are taken on the days that have both. A year that lacks more than 60 days is dropped, and with fewer than
+    7 years left the slopes are NaN.
     """
-    flows = np.array([daily[name].to_numpy(dtype=np.float64) for name in ("observed", "simulated")])
+    flows = np.array([observed, simulated], dtype=np.float64)
     both = np.isfinite(flows).all(axis=0)
-    years, annual = _annual(daily["date"].to_numpy().astype("datetime64[D]")[both], flows[:, both])
+    years, annual = _annual(np.asarray(dates, "datetime64[D]")[both], flows[:, both])
     slopes = np.full((2, len(STATISTICS)), np.nan)
     if len(years) >= FEWEST_YEARS:
         earlier, later = np.triu_indices(len(years), 1)
         rises = (annual[..., later] - annual[..., earlier]) / (years[later] - years[earlier])
         slopes = to_m3_per_second(np.median(rises, axis=-1), area_km2)
-    return pd.DataFrame({"statistic": STATISTICS, "observed": slopes[0], "simulated": slopes[1], "years": len(years)})
+    return [Slope(name, one, other, len(years)) for name, one, other in zip(STATISTICS, *slopes.tolist())]
 
 
 def trend_skill(slopes: pd.DataFrame) -> pd.DataFrame:
-    """From many gauges' `trend_slopes`: statistic, gauges, r2 (1 - SSE/SST) and squared_correlation."""
+    """From a table of many gauges' slopes: statistic, gauges, r2 (1 - SSE/SST) and squared_correlation."""
     rows = []
     for statistic, group in slopes.groupby("statistic", sort=False):
         pair = group["observed"], group["simulated"]

@@ -25,7 +25,7 @@ TABLES = (*COLUMNS, "trend_skill")
 class Diagnostics:
     def __init__(self, design: Design) -> None:
         self.rows: dict[str, list[tuple[Any, ...]]] = {name: [] for name in COLUMNS}
-        self.areas = design.store.attributes.get("area", {})
+        self.areas = dict(design.store.attributes.get("area", {}).items())
         self.et_period = ET if any(ET in case.periods for case in design.cases) else "test"
         totals = [] if design.evaporation is None else design.evaporation.groupby("gauge_id")
         self.totals = {gauge: own.set_index("date")["et"] for gauge, own in totals}
@@ -43,8 +43,8 @@ class Diagnostics:
             if name.startswith(PARAMETER)
         ]
         if round(period.days / YEAR) >= FEWEST_YEARS and gauge in self.areas:
-            daily = pd.DataFrame({"date": period.dates(), "observed": observed, "simulated": series["flow"]})
-            self.rows["trends"] += [(*own, *row) for row in trend_slopes(daily, self.areas[gauge]).to_numpy()]
+            slopes = trend_slopes(period.dates(), observed, series["flow"], self.areas[gauge])
+            self.rows["trends"] += [(*own, *slope) for slope in slopes]
 
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those of TABLES that have rows."""

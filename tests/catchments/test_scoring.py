@@ -33,6 +33,20 @@ def test_each_series_is_scored_alone(predictions, tmp_path, form):
     pd.testing.assert_frame_equal(score(tmp_path / form), pd.DataFrame(expected))
 
 
+def test_a_series_may_come_in_several_runs_and_spellings(predictions, tmp_path):
+    predictions.to_csv(tmp_path / "shuffled.csv")
+    runs = predictions.assign(month=predictions["date"].dt.month).sort_values(["month", "target", "seed"])
+    runs.assign(target=runs["target"].where(runs["month"] > 1, " " + runs["target"])).to_csv(tmp_path / "runs.csv")
+    pd.testing.assert_frame_equal(score(tmp_path / "runs.csv"), score(tmp_path / "shuffled.csv"))
+
+
+def test_too_many_rows_are_refused(predictions, tmp_path, monkeypatch):
+    monkeypatch.setattr("catchments.table_files.MOST_ROWS", 399)
+    predictions.to_parquet(tmp_path / "flows.parquet")
+    with pytest.raises(InputError, match="400 rows, and the limit is 399"):
+        score(tmp_path / "flows.parquet")
+
+
 def test_sentinels_and_repeated_rows_do_not_count(tmp_path):
     rows = ["01,1,1", "02,3,2", "02,3,2", "03,-999,5", "04,5,-999"]
     (tmp_path / "flows.csv").write_text("date,observed,simulated\n" + "".join(f"2000-01-{row}\n" for row in rows))

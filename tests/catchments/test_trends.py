@@ -21,6 +21,10 @@ def record(seed, start="1989-10-01", end="1999-09-30"):
     return pd.DataFrame({"date": dates, "observed": flows[:, 0], "simulated": flows[:, 1]})
 
 
+def slopes_of(daily, area):
+    return pd.DataFrame(trend_slopes(daily["date"], daily["observed"], daily["simulated"], area))
+
+
 @given(st.integers(0, 999), st.integers(0, 3600), st.integers(0, 400), st.sampled_from(["1989-10-01", "1989-02-11"]))
 def test_slopes_equal_scipys(seed, gap, length, start):
     daily = record(seed, start)
@@ -28,7 +32,7 @@ def test_slopes_equal_scipys(seed, gap, length, start):
     kept = daily.dropna()
     years = kept.groupby(kept["date"].dt.year + (kept["date"].dt.month >= 10))[["observed", "simulated"]]
     whole = years.size() >= 305 + (years.size().index % 4 == 0)
-    slopes = trend_slopes(daily.sample(frac=1, random_state=0), 432).set_index("statistic")
+    slopes = slopes_of(daily.sample(frac=1, random_state=0), 432).set_index("statistic")
     annual = {"mean": years.mean(), "q10": years.quantile(0.1), "q50": years.median(), "q98": years.quantile(0.98)}
     for statistic, values in annual.items():
         expected = [5 * theilslopes(values[flow][whole], values.index[whole]).slope for flow in values]
@@ -37,15 +41,15 @@ def test_slopes_equal_scipys(seed, gap, length, start):
 
 @pytest.mark.parametrize(("missing", "years"), [(60, 7), (61, 6), (9999, 0)])
 def test_missing_days_rule(missing, years):
-    slopes = trend_slopes(record(0, end="1996-09-30").iloc[missing:], 1)
+    slopes = slopes_of(record(0, end="1996-09-30").iloc[missing:], 1)
     assert set(slopes["years"]) == {years}
     assert slopes["observed"].notna().all() == (years == 7)
 
 
 def test_skill_equals_scikit_learns():
-    slopes = pd.concat([trend_slopes(record(seed), 10 + 99 * seed) for seed in range(6)])
+    slopes = pd.concat([slopes_of(record(seed), 10 + 99 * seed) for seed in range(6)])
     high = slopes[slopes["statistic"] == "q98"]
-    skill = trend_skill(pd.concat([slopes, trend_slopes(record(0).iloc[:9], 1)])).set_index("statistic").loc["q98"]
+    skill = trend_skill(pd.concat([slopes, slopes_of(record(0).iloc[:9], 1)])).set_index("statistic").loc["q98"]
     pair = high["observed"], high["simulated"]
     assert list(skill) == pytest.approx([6, r2_score(*pair), pearsonr(*pair).statistic ** 2])
 
@@ -60,7 +64,7 @@ def test_another_models_simulations_are_scored_against_the_store(tmp_path):
     scored = score(file, store.location, trends=True)
     assert list(scored.query("model == 'exact'")["nse"]) == [1] * 4
     first = pd.DataFrame({"date": store.period.dates(), "observed": observed[0], "simulated": observed[0]})
-    assert scored["mean_slope_observed"][0] == trend_slopes(first, store.attributes["area"].iloc[0])["observed"][0]
+    assert scored["mean_slope_observed"][0] == slopes_of(first, store.attributes["area"].iloc[0])["observed"][0]
     skill = apart(scored)[1].set_index("model")
     assert list(skill["q98_squared_correlation"]) == pytest.approx([1, 1])
     assert skill.loc["double", "q98_r2"] < skill.loc["exact", "q98_r2"] == 1
