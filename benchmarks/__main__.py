@@ -6,6 +6,8 @@ The real data come from the folder `shared` beside the checkout, or from FLOWKIN
 import argparse
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 import pandas as pd
@@ -17,23 +19,27 @@ from benchmarks.setting import DEVICE, SHARED
 BENCHMARKS = {
     "kernel": ("kernel", "gpu"),
     "training": ("training {gb}", None),
-    "accuracy": ("accuracy {gb}" + " fast" * (DEVICE == "cpu"), None),
-    "halving": ("halving {gb}", None),
-    "one-target": ("study {gb} {folder}/one-target 39010", "gpu"),
-    "three-targets": ("study {gb} {folder}/three-targets", "gpu"),
+    "cpu-rate": ("cpu_rate {gb}", "cpu"),
     "hbv": ("hbv", None),
-    "ungauged": ("ungauged {us} {folder}/ungauged --subset {folder}/531.txt" + " --small" * (DEVICE == "cpu"), None),
-    "one-gauge": ("one_gauge {gb} {folder}/bases", None),
+    "commands": ("commands {folder}", "cpu"),
     "scheduling": ("scheduling {gb}", "cpu"),
     "report": ("report", "cpu"),
-    "commands": ("commands {folder}", "cpu"),
+    "one-target": ("study {gb} one-target", "gpu"),
+    "three-targets": ("study {gb} three-targets", "gpu"),
+    "tutorial": ("study {gb} tutorial", "cpu"),
+    "nearest": ("study {gb} nearest", "cpu"),
+    "all-sources": ("study {gb} all-sources", "cpu"),
+    "accuracy": ("accuracy {gb}" + " fast" * (DEVICE == "cpu"), None),
+    "halving": ("halving {gb}", None),
+    "ungauged": ("ungauged {us} {scratch}/run --subset {folder}/531.txt" + " --small" * (DEVICE == "cpu"), None),
+    "one-gauge": ("one_gauge {gb}", None),
 }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; by default all")
-    parser.add_argument("--folder", type=Path, default="build/benchmarks", help="for stores and runs, which resume")
+    parser.add_argument("--folder", type=Path, default="build/benchmarks", help="for the stores, which are kept")
     given = parser.parse_args()
     if unknown := set(given.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
@@ -47,10 +53,15 @@ def main():
             flowkin.prepare(download, places[name])
     basins = pd.read_csv(SHARED / "data/us/basins.csv", dtype=str)
     (given.folder / "531.txt").write_text("\n".join(basins["gauge_id"][basins["in_531"] == "1"]))
+    failed = []
     for name in given.names or [name for name, (_, device) in BENCHMARKS.items() if device in (None, DEVICE)]:
-        module, *arguments = (word.format(**places) for word in BENCHMARKS[name][0].split())
-        print(f"\n== {name}", flush=True)
-        subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments], check=True)
+        print(f"\n== {name}, at {time.strftime('%H:%M')}", flush=True)
+        with tempfile.TemporaryDirectory() as scratch:  # a run that resumed would seem fast
+            module, *arguments = (word.format(**places, scratch=scratch) for word in BENCHMARKS[name][0].split())
+            if subprocess.run([sys.executable, "-m", f"benchmarks.{module}", *arguments]).returncode:
+                failed.append(name)
+    if failed:
+        sys.exit(f"These failed: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.signal import lfilter
 
+from catchments.formats import MODEL, RUN
 from catchments.periods import Period
 from orchestrator.study_file import load
 from orchestrator.transfer.names import Name
@@ -71,7 +72,7 @@ def _write_run(folder: Path, study: Mapping[str, Any], tables: Mapping[str, pd.D
             part = part.append_column(column, pa.array(np.concatenate(parts)))
         pq.write_table(part, folder / "predictions" / f"part-{number:05}.parquet")
     cases = len(tables["metrics"].query("period == 'test'"))
-    record = {"format": "flowkin-run", "version": 1, "state": "finished", "cases": cases, "answered": cases}
+    record = {**RUN.stamp, "state": "finished", "cases": cases, "answered": cases}
     record |= {"study": load(study).model_dump(mode="json"), "notes": [], "versions": {"flowkin": "0"}, "updated": 0}
     record["data"] = {"name": "generated results", "generated": True}
     (folder / "run.json").write_text(json.dumps(record))
@@ -171,5 +172,5 @@ def model_folder(folder: Path, name: str, gauged: bool = True) -> Path:
         "notes": [f"{name} is generated."],
         "data": {"name": "generated results", "generated": True},
     }
-    (folder / "model.json").write_text(json.dumps({"format": "flowkin-model", "version": 1, **about}))
+    (folder / "model.json").write_text(json.dumps({**MODEL.stamp, **about}))
     return folder

@@ -1,9 +1,8 @@
-"""`fit` at the 24 judging gauges, from one year of flow and from none: python -m benchmarks.one_gauge GB_STORE CACHE"""
+"""`fit` at the 24 judging gauges, from one year of flow and from none: python -m benchmarks.one_gauge GB_STORE"""
 
 import argparse
 import multiprocessing
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -12,14 +11,15 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.setting import DEVICE, baselines, hardware
+from benchmarks.timing import as_process
 from catchments.climate import climate_attributes
 from catchments.locations import Location
 from catchments.metrics import nse
 from catchments.periods import Period
-from catchments.store import Store
+from catchments.store import PLACE, Store
 from orchestrator.gauge import fitting
 from orchestrator.gauge.base import EFFORTS, Bases
-from orchestrator.gauge.target import PLACE, from_store
+from orchestrator.gauge.target import from_store
 from trainables.cache import Cache
 from trainables.fits import Job
 from trainables.runner import run, trainer_for
@@ -77,22 +77,30 @@ def summary(days):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("store")
-    parser.add_argument("cache")
+    parser.add_argument("--cache", help="of base models; by default a new one, so that the first fit is timed")
     parser.add_argument("--effort", default=DEVICE, choices=EFFORTS)
     parser.add_argument("--cases", nargs="*", default=CASES, choices=CASES)
     parser.add_argument("--gauges", nargs="*", default=list(baselines().index))
     parser.add_argument("--processes", type=int, default=2)
     parser.add_argument("--save", help="a Parquet file for the test days")
     given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        given.cache = given.cache or f"{folder}/bases"
+        measure(given, f"{folder}/model")
+
+
+def measure(given, model):
     print(f"{hardware()}; effort {given.effort}")
-    bases, started = opened(given.store, given.cache, given.effort)[1], time.perf_counter()
+    options = {"gauge": given.gauges[0], "flow_period": YEAR, "effort": given.effort, "cache": given.cache}
+    for name in ("The first fit", "On the cached base"):
+        print(f"{name}: {as_process('fit', given.store, out=model, **options)}", flush=True)
+    bases = opened(given.store, given.cache, given.effort)[1]
     groups = {bases.groups[gauge]: gauge for gauge in given.gauges}
     if DEVICE == "gpu":  # all at once, which takes little longer than one
         fits = [fit for group in groups for fit in bases.fits(group) if fit.key not in bases.cache.keys("weights")]
         list(run(trainer_for(bases.dataset, bases.cache, DEVICE), list(map(Job, fits))))
     for gauge in groups.values():
         bases.without(gauge, DEVICE)
-    print(f"{len(groups)} bases ready in {time.perf_counter() - started:.0f} s", flush=True)
     with ProcessPoolExecutor(given.processes, multiprocessing.get_context("spawn")) as pool:
         days = pd.concat(pool.map(partial(gauge_days, given), given.gauges)).reset_index()
     if given.save:

@@ -1,13 +1,11 @@
 """Time and size of the report of a large study, on generated results: python -m benchmarks.report [DIR]"""
 
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from benchmarks.generated_results import PAPER, transfer_run
+from benchmarks.timing import as_process
 from orchestrator.transfer.names import Name
 
 TARGETS = 100
@@ -20,13 +18,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(sys.argv[1] if len(sys.argv) > 1 else scratch)
         transfer_run(folder, [f"T{number:03}" for number in range(TARGETS)], PAPER, effects)
-        began = time.perf_counter()
-        subprocess.run([sys.executable, "-m", "flowkin", "report", folder], check=True, stdout=subprocess.DEVNULL)
-        seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-        print(
-            f"{TARGETS} targets × {len(PAPER)} experiments of generated results: {seconds:.1f} s "
-            f"({used.ru_utime + used.ru_stime:.1f} s of CPU), {(folder / 'report.html').stat().st_size / 1e6:.1f} MB"
-        )
+        cost, size = as_process("report", folder), (folder / "report.html").stat().st_size
+        print(f"{TARGETS} targets × {len(PAPER)} experiments, generated: {cost}; the page has {size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

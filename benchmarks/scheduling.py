@@ -6,7 +6,6 @@ python -m benchmarks.scheduling GB_STORE [plan] [rerun] [size] [gpus] [gpus_in_f
 import os
 import pickle
 import random
-import subprocess
 import sys
 import tempfile
 import time
@@ -17,6 +16,8 @@ from pathlib import Path
 import numpy as np
 from ruamel.yaml import YAML
 
+import flowkin
+from benchmarks.timing import as_process
 from catchments.locations import Location
 from catchments.store import Store
 from orchestrator import cluster
@@ -31,24 +32,14 @@ PAPER = {"preset": "camels-gb-transfer", "search": "grid"}
 GPUS, SLEEP = 64, 20
 
 
-def command(verb, study, store, folder, *more):
-    """Runs flowkin as a user would, and says how long that took and how much memory."""
+def command(verb, study, store, folder, **options):
     YAML().dump(study, file := Path(folder) / "study.yaml")
-    arguments = [sys.executable, "-m", "flowkin", verb, file, "--store", store, *more]
-    started = time.perf_counter()
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
-        printed = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(printed)
-    fits = next(line for line in printed.splitlines() if line.startswith("Fits: "))
-    seconds = f"{time.perf_counter() - started:.1f} s ({usage.ru_utime + usage.ru_stime:.1f} s of CPU)"
-    return f"{seconds}, {usage.ru_maxrss / 1e6:.2f} GB. {fits}"
+    return as_process(verb, file, store=store, **options)
 
 
 def plan(store, folder):
-    print("Planning the paper's study:", command("plan", PAPER, store, folder))
-    print("Planning it for 100 targets:", command("plan", PAPER | {"targets": {"sample": 100}}, store, folder))
+    for name, study in {"the paper's study": PAPER, "it for 100 targets": PAPER | {"targets": {"sample": 100}}}.items():
+        print(f"Planning {name}, {flowkin.plan(study, store).fits:,} fits:", command("plan", study, store, folder))
 
 
 def stand_in(fit, score, cache, keep):
@@ -91,13 +82,13 @@ def fill(study, store, out):
 def rerun(store, folder):
     fill(PAPER, store, out := f"{folder}/out")
     for name in ("Writing a trained study's tables and report:", "Rerunning the finished study:"):
-        print(name, command("run", PAPER, store, folder, "--out", out))
+        print(name, command("run", PAPER, store, folder, out=out))
 
 
 def size(store, folder):
     for search in ("grid", "halving"):
         most = fill(study := PAPER | {"search": search}, store, out := f"{folder}/{search}")
-        command("run", study, store, folder, "--out", out)
+        command("run", study, store, folder, out=out)
         end = gigabytes(out)
         print(f"The study's folder, {search}: {end:.2f} GB at the end, at most {max(most, end):.2f} GB between trials")
 

@@ -1,24 +1,35 @@
-"""The whole preset through the command line and Ray: python -m benchmarks.study GB_STORE OUT [TARGET ...]. GPU only."""
+"""Studies of the paper's targets, through the command line and Ray: python -m benchmarks.study GB_STORE NAME"""
 
 import json
-import subprocess
 import sys
-import time
+import tempfile
 from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.setting import hardware, transfer
+from benchmarks.setting import ONE_POINT, hardware, transfer
+from benchmarks.timing import as_process
+
+POINT = {"grid": ONE_POINT | {"learning_rate": 1e-2}}
+STUDIES = {
+    "one-target": {"targets": ["39010"]},
+    "three-targets": {},
+    # The parts of the preset that a CPU can train.
+    "tutorial": POINT | {"experiments": ["NTL", "SS1", "FS1", "PS-All-1"]},
+    "nearest": {"experiments": ["SS1"]},
+    "all-sources": POINT | {"experiments": ["ASTL"], "hold_out_groups": 1},
+}
 
 
-def main(store, out, *targets):
-    study = Path(f"{out}.yaml")
-    study.write_text(json.dumps(transfer(**{"targets": targets} if targets else {})))
-    started = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "flowkin", "run", study, "--store", store, "--out", out], check=True)
-    seconds, size = time.perf_counter() - started, sum(file.stat().st_size for file in Path(out).rglob("*"))
-    nse = pd.read_parquet(f"{out}/metrics.parquet").query("period == 'test'").groupby("experiment")["nse"].mean()
-    print(f"{hardware()}: {seconds:.0f} s, {size / 1e6:.0f} MB; SS1 {nse['SS1']:.3f}, ASTL {nse['ASTL']:.3f}")
+def main(store, name):
+    with tempfile.TemporaryDirectory() as folder:
+        study, out = Path(folder, "study.yaml"), Path(folder, "out")
+        study.write_text(json.dumps(transfer(**STUDIES[name])))
+        seconds = as_process("run", study, store=store, out=out).seconds
+        size = sum(file.stat().st_size for file in out.rglob("*"))
+        test = pd.read_parquet(out / "metrics.parquet").query("period == 'test'")
+    nse = test.pivot_table("nse", "experiment", "target", margins=True, margins_name="mean", sort=False).drop("mean")
+    print(f"{hardware()}: {seconds:.0f} s, {size / 1e6:.0f} MB\n{nse.to_string(float_format='%.3f')}")
 
 
 if __name__ == "__main__":

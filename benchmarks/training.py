@@ -13,7 +13,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import torch
-from torch.utils.benchmark import Timer
 
 from benchmarks import peer
 from benchmarks.setting import DEVICE, ONE_POINT, hardware, transfer
@@ -108,22 +107,11 @@ def fast_recipe(store, theirs):
         ours = fits_a_second(dataset, fit, members)
         if hidden == 64:
             print(f"fast recipe: {ours * 3600:,.0f} models/h; peer {theirs * 3600:,.2f}; {ours / theirs:,.0f}×")
-        windows = ours * fit.rounds * fit.steps_per_round * fit.schedule.batch
         if ON_GPU:
             from benchmarks.kernel import rate
 
+            windows = ours * fit.rounds * fit.steps_per_round * fit.schedule.batch
             print(f"fast loop, hidden {hidden}: {windows / rate(hidden, 264, 730, 16, 365):.0%} of the kernel's rate")
-        else:
-            # Three products of the gates' size a day: forward, and backward to the states and to the weights.
-            flops = windows * 730 * 3 * 2 * 4 * hidden * (hidden + 24) / len(os.sched_getaffinity(0))
-            large, small = (matrix_rate(*shape) for shape in ((1024, 1024, 1024), (16, hidden, 4 * hidden)))
-            print(f"GFLOP/s a core: {flops / 1e9:.0f}; a large product {large:.0f}; one day's product {small:.0f}")
-
-
-def matrix_rate(rows, summed, columns):
-    one, other = torch.rand(rows, summed), torch.rand(summed, columns)
-    timer = Timer("one @ other", globals={"one": one, "other": other}, num_threads=1)
-    return 2 * rows * summed * columns / timer.blocked_autorange().median / 1e9
 
 
 def main(store):

@@ -1,4 +1,4 @@
-"""Time every sensible tile of the sweeps on this GPU, for `trainables.kernels.tiles.TUNED`."""
+"""Time every sensible tile of the walks on this GPU, for `trainables.kernels.tiles.TUNED`."""
 
 import multiprocessing
 from itertools import product
@@ -34,15 +34,15 @@ def choices(hidden):
     return [Tile(*shape, warps, stages) for shape, warps, stages in product(resident + streamed, (4, 8), (2, 3))]
 
 
-def sweep_once(direction, hidden, tile, members, batch):
-    """A function that launches one sweep on random values."""
+def walk_once(direction, hidden, tile, members, batch):
+    """A function that launches one walk on random values."""
 
     def values(*shape, dtype=torch.float16):
         return torch.empty(members, *shape, device="cuda", dtype=dtype).uniform_(0, 0.05)
 
     w, gates, cells = values(4 * hidden, WIDTH + hidden), values(DAYS, batch, 4 * hidden), values(DAYS, batch, hidden)
     states = values(4, batch, hidden, dtype=torch.float32)
-    sweep, constants = tiles.kernel(direction, hidden, tile)
+    walk, constants = tiles.kernel(direction, hidden, tile)
     if direction == "forward":
         z = values(DAYS + 1, batch, WIDTH + hidden)
         arguments, constants = (z, w, z, gates, cells, states, DAYS), constants | {"SAVE": True, "PROJECTED": False}
@@ -50,13 +50,13 @@ def sweep_once(direction, hidden, tile, members, batch):
         scored = 1 if batch == 256 else DAYS // 2
         given, dg = values(scored, batch, hidden), values(DAYS + 1, batch, 4 * hidden)
         arguments = given, w, gates, cells, dg, states, DAYS, scored
-    launch = sweep[batch // tile.windows, members]
+    launch = walk[batch // tile.windows, members]
     return lambda: launch(*arguments, batch, D=WIDTH, H=hidden, **constants, num_warps=tile.warps)
 
 
 def _warm(choice):
     try:
-        sweep_once(*choice, 1, 64)()
+        walk_once(*choice, 1, 64)()
     except Exception:  # too large for the card, or refused by the compiler
         return False
     return True
@@ -81,7 +81,7 @@ def main():
     times = {}
     for (way, hidden, tile), (pack, (members, batch)) in product(every, PACKS.items()):
         if tile.windows == 16 or pack == "wide":
-            took = microseconds(sweep_once(way, hidden, tile, members, batch))
+            took = microseconds(walk_once(way, hidden, tile, members, batch))
             times.setdefault((way, hidden, pack), []).append((round(took, 2), tuple(tile)))
     for case, results in sorted(times.items()):
         print(*case, "µs a day:", *sorted(results)[:4])

@@ -16,6 +16,8 @@ from catchments.locations import Location, Where
 from catchments.manifest import Manifest
 from catchments.periods import Period
 
+PLACE = ["gauge_lat", "gauge_lon", "area"]  # the attributes that every gauge needs
+
 
 @dataclass(frozen=True, eq=False)
 class Store:

@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from catchments.errors import InputError
 from orchestrator import commands
+from orchestrator.options import DeviceChoice, EffortName
 
 app = typer.Typer(
     help="Predict river flow where records are short or absent, by learning from similar catchments.",
@@ -24,7 +25,7 @@ RunFolder = Annotated[str, Argument(metavar="DIR", help="A run's folder or URI."
 CacheOption = Annotated[
     str | None, Option(help="Where fits are kept, to share them between runs. [default: OUT/cache]")
 ]
-DeviceOption = Annotated[commands.Device, Option(envvar="FLOWKIN_DEVICE", help="What trains.")]
+DeviceOption = Annotated[DeviceChoice, Option(envvar="FLOWKIN_DEVICE", help="What trains.")]
 Workers = Annotated[int | None, Option(help="Use at most this many cores or GPUs. [default: all]")]
 DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd, if the dates are ambiguous.")]
 AsCsv = Annotated[bool, Option("--csv", help="Print CSV.")]
@@ -84,7 +85,7 @@ def rank(
 
 
 @app.command()
-def init(preset: Annotated[str, Argument(help="camels-gb-transfer")]) -> None:
+def init(preset: Annotated[str, Argument(help="camels-gb-transfer or camels-us-ungauged.")]) -> None:
     """Print a commented study file."""
     print(commands.init(preset), end="")
 
@@ -161,7 +162,7 @@ def fit(
     attributes: Annotated[str | None, Option(help="A table of one row, with the store's attribute names.")] = None,
     date_order: DateOrder = None,
     base: Annotated[str | None, Option(help="Start from this NeuralHydrology run folder.")] = None,
-    effort: Annotated[commands.Effort | None, Option(help="Size of the base models. [default: by device]")] = None,
+    effort: Annotated[EffortName | None, Option(help="Size of the base models. [default: by device]")] = None,
     cache: Annotated[str | None, Option(help="Where base models are kept. [default: your cache folder]")] = None,
     device: DeviceOption = "auto",
     workers: Workers = None,

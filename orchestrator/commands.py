@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
+
+from orchestrator.options import DeviceChoice, EffortName
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,7 +15,7 @@ if TYPE_CHECKING:
     from catchments.locations import Where
     from catchments.prepare import Prepared
     from orchestrator.design import Design
-    from orchestrator.gauge.exchange import Exported
+    from orchestrator.gauge.exporting import Exported
     from orchestrator.gauge.fitting import Fitted
     from orchestrator.planning import Plan
     from orchestrator.run_folder import Status
@@ -22,8 +24,6 @@ if TYPE_CHECKING:
     from trainables.cache import Cache
 
 File = str | os.PathLike[str]
-Device = Literal["auto", "cpu", "gpu"]
-Effort = Literal["quick", "cpu", "gpu"]
 
 
 def download(name: str, folder: File, mirror: str | None = None) -> Path:
@@ -89,7 +89,7 @@ def run(
     store: Where,
     out: Where,
     cache: Where | None = None,
-    device: Device = "auto",
+    device: DeviceChoice = "auto",
     workers: int | None = None,
     checkpoint_seconds: float = 120,
 ) -> Results:
@@ -152,9 +152,9 @@ def fit(
     attributes: File | None = None,
     date_order: str | None = None,
     base: File | None = None,
-    effort: Effort | None = None,
+    effort: EffortName | None = None,
     cache: Where | None = None,
-    device: Device = "auto",
+    device: DeviceChoice = "auto",
     workers: int | None = None,
 ) -> Fitted:
     """Model one gauge, in the store or given as files, from what flow it has. Writes a MODEL folder to `out`."""
@@ -200,7 +200,7 @@ def export(
 ) -> Exported:
     """Write one LSTM of a MODEL or of a run as a NeuralHydrology run folder."""
     from catchments.locations import Location
-    from orchestrator.gauge.exchange import export
+    from orchestrator.gauge.exporting import export
 
     gauge, folder = None if target is None else str(target), Path(out).expanduser().absolute()
     return export(Location.of(source), folder, member, gauge, experiment, seed, _cache(source, cache))

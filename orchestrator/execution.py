@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from math import inf
-from typing import Any, Literal
+from typing import Any, get_args
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError
@@ -15,18 +15,19 @@ from catchments.locations import Location
 from orchestrator.cluster import connect
 from orchestrator.design import Case
 from orchestrator.graph import Graph, Node
+from orchestrator.options import DeviceChoice
 from trainables.cache import Cache
 from trainables.cost import Device
 
 
 @dataclass(frozen=True)
 class Compute:
-    device: Literal["auto", "cpu", "gpu"] = "auto"
+    device: DeviceChoice = "auto"
     workers: int | None = None  # at most this many trials at once
     checkpoint_seconds: float = 120
 
     def __post_init__(self) -> None:
-        if self.device not in ("auto", "cpu", "gpu"):
+        if self.device not in get_args(DeviceChoice):
             raise InputError(f'The device is "auto", "cpu" or "gpu", not "{self.device}".')
         if self.workers is not None and self.workers < 1:
             raise InputError(f"A run needs at least one worker, not {self.workers}.")

@@ -38,7 +38,7 @@ def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, 
         from trainables.kernels import fused
 
         return fused.states(daily, static, wx, wh, bias, scored)
-    one = _on_torch
+    one = on_torch
     if daily.is_cpu and daily.dtype == torch.float32:
         from trainables.cpu import lstm
 
@@ -47,7 +47,8 @@ def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, 
     return torch.stack(hidden) if len(hidden) > 1 else hidden[0][None]
 
 
-def _on_torch(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
+def on_torch(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
+    """One member, on torch.nn.LSTM's kernel."""
     x = torch.cat([daily, static.expand(len(daily), -1, -1)], 2)
     start, weights = (x.new_zeros(1, x.shape[1], wh.shape[1]),) * 2, (wx, wh, bias, torch.zeros_like(bias))
     return torch.lstm(x, start, weights, True, 1, 0, torch.is_grad_enabled(), False, False)[0][-scored:]

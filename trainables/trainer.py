@@ -1,9 +1,9 @@
 """Taking one pack from its first weights to stored outcomes."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -11,8 +11,8 @@ import torch
 from trainables import models, sampling
 from trainables.cache import Cache
 from trainables.fits import Fit, Job, Outcome
+from trainables.keeper import Keeper
 from trainables.models.base import Model
-from trainables.network import Arrays
 from trainables.pack import Pack
 from trainables.simulation import Simulation
 from trainables.state import State
@@ -26,7 +26,10 @@ class Trainer:
     resident: Resident
     cache: Cache
     checkpoint_seconds: float = 120
-    _podiums: dict[str, list[tuple[Outcome, Fit]]] = field(default_factory=lambda: defaultdict(list))
+
+    @cached_property
+    def _keeper(self) -> Keeper:
+        return Keeper(self.cache)
 
     @property
     def device_name(self) -> str:
@@ -60,7 +63,10 @@ class Trainer:
             yield []
             now = clock()
             seconds, marked = seconds + (now - marked) / len(jobs), now
-            yield self._finish([jobs[member] for member in ended], model, final, predictions, diverged[ended], seconds)
+            done = [jobs[member] for member in ended]
+            outcomes = self._outcomes(done, final, diverged[ended], seconds)
+            self._keeper.store(done, outcomes, model, final, predictions)
+            yield outcomes
             jobs = [job for job, on in zip(jobs, live) if on]
             state = state.select(np.flatnonzero(live).tolist()) if jobs else state
 
@@ -98,10 +104,7 @@ class Trainer:
             series |= {f"{number}.{name}": values for name, values in run.items()}
         return series
 
-    def _finish(
-        self, jobs: Sequence[Job], model: Model, state: State, series: dict[str, torch.Tensor], diverged: np.ndarray,
-        seconds: float,
-    ) -> list[Outcome]:  # fmt: skip
+    def _outcomes(self, jobs: Sequence[Job], state: State, diverged: np.ndarray, seconds: float) -> list[Outcome]:
         outcomes, device = [], self.device_name
         columns = (values.tolist() for values in (state.best_score, state.best_round, state.rounds, state.steps))
         for job, failed, score, best_round, rounds, steps in zip(jobs, diverged, *columns):
@@ -114,44 +117,4 @@ class Trainer:
                 error = "no gauge has varying flow and complete forcing in its validation period"
             score = None if error or not job.fit.task.validation else score
             outcomes.append(Outcome(job.fit.key, score, error, int(best_round), int(steps), seconds, device))
-
-        daily = {name: values.cpu().numpy() for name, values in series.items()}
-        placed = [False] * len(jobs)
-        for member in sorted(range(len(jobs)), key=lambda member: outcomes[member].rank):
-            fit, outcome = jobs[member].fit, outcomes[member]
-            kept = placed[member] = not outcome.error and self._takes_a_place(jobs[member], outcome)
-            if kept and fit.until is not None:
-                self.cache.write("checkpoints", fit.whole.key, state.checkpoint(member))
-            elif kept:
-                weights = model.unflatten(state.best[member, None].cpu())
-                self.cache.write_weights(fit, {name: values[0].numpy() for name, values in weights.items()})
-
-        def store(member: int) -> None:
-            fit, outcome = jobs[member].fit, outcomes[member]
-            if daily and fit.until is None and not outcome.error:
-                self.cache.write("predictions", fit.key, _own(fit, member, daily))
-            self.cache.finish(outcome)
-            if not placed[member] or fit.until is None:
-                self.cache.drop_checkpoint(fit)
-
-        self.cache.each(store, range(len(jobs)))
         return outcomes
-
-    def _takes_a_place(self, job: Job, outcome: Outcome) -> bool:
-        """Whether it is among the best of its race that this trainer has seen. One that it displaces is pruned."""
-        if not job.race:
-            return True
-        podium = self._podiums[job.race]
-        podium.append((outcome, job.fit))
-        podium.sort(key=lambda entry: (entry[0].rank, entry[1].order))
-        if len(podium) <= job.places:
-            return True
-        last = podium.pop()[1]
-        if last is not job.fit:
-            self.cache.prune(last)
-        return last is not job.fit
-
-
-def _own(fit: Fit, member: int, daily: Arrays) -> Arrays:
-    spans = {name: fit.task.predictions[int(name.partition(".")[0])] for name in daily}
-    return {name: daily[name][member, : len(span.gauges), : span.period.days] for name, span in spans.items()}

@@ -15,11 +15,11 @@ from catchments.gauge_files import read_gauge
 from catchments.locations import Location
 from catchments.readers.download import Choices, Download
 from catchments.records import Record
+from catchments.store import PLACE
 from catchments.table_files import read_table
 
 LAYOUT = "a plain folder (attributes.csv and series/<gauge_id>.csv)"
 
-_SITE = ("gauge_lat", "gauge_lon", "area")
 _FOLDERS = ("series", "timeseries", "time_series")
 _EXTENSIONS = (".csv", ".txt", ".tsv", ".rdb", ".xlsx", ".parquet")
 # The hydrological signatures of the CAMELS datasets, and their like.
@@ -42,14 +42,14 @@ def read(folder: Path, files: list[Path], choices: Choices) -> Download | None:
         )
     attributes = read_table(Location.of(tables[0]), ["gauge_id"]).by_gauge()
     attributes = attributes.rename(columns=usual_names(attributes.columns))
-    site = attributes.reindex(columns=list(_SITE))
-    for name in _SITE:
+    site = attributes.reindex(columns=PLACE)
+    for name in PLACE:
         numbers = pd.to_numeric(site[name], errors="coerce")
         if lacking := [gauge for gauge in site.index[numbers.isna()] if gauge in series]:
             raise InputError(f"{tables[0]} needs a number in the column {name} for {listing(lacking)}.")
 
     from_flow = frozenset(name for name in attributes if re.fullmatch(_FROM_FLOW, name))
-    usual = tuple(name for name in attributes.select_dtypes("number") if name not in {*from_flow, *_SITE[:2]})
+    usual = tuple(name for name in attributes.select_dtypes("number") if name not in {*from_flow, *PLACE[:2]})
     records = {gauge: partial(_record, own, choices.flow_unit, site, gauge) for gauge, own in series.items()}
     return Download("Own catchments", attributes, usual, from_flow, dict(records), flow_unit=choices.flow_unit)
 

@@ -4,7 +4,6 @@ import os
 import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Literal
 from unittest.mock import patch
 
 import pandas as pd
@@ -16,6 +15,7 @@ from orchestrator.design import Case, Procedure, Race
 from orchestrator.execution import Compute, execute, execute_here
 from orchestrator.gauge.descriptors import Descriptors, input_names, with_attributes
 from orchestrator.graph import Graph, Node
+from orchestrator.options import EffortName
 from orchestrator.progress import duration, say
 from selection.folds import random_folds
 from selection.sources import exclusions
@@ -30,7 +30,6 @@ FORCING = ("precipitation", "pet", "temperature")
 GROUPS = 4
 FEWEST_SOURCES = 12
 ROUNDS = 10
-EffortName = Literal["quick", "cpu", "gpu"]
 
 
 @dataclass(frozen=True)

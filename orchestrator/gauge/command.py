@@ -11,10 +11,12 @@ from catchments.periods import Period
 from catchments.store import Store
 from orchestrator.execution import Compute
 from orchestrator.gauge import fitting
-from orchestrator.gauge.base import EFFORTS, FORCING, Bases, EffortName
+from orchestrator.gauge.base import EFFORTS, FORCING, Bases
 from orchestrator.gauge.descriptors import input_names
+from orchestrator.gauge.importing import imported_base
 from orchestrator.gauge.model_folder import require_writable
 from orchestrator.gauge.target import Files, from_files, from_store
+from orchestrator.options import EffortName
 from orchestrator.report.writing import refresh
 from trainables.cache import Cache
 from trainables.cost import Device
@@ -48,8 +50,6 @@ def fit(
     target = from_store(store, gauge, period, ungauged) if gauge else from_files(store, files, period, ungauged)
     require_writable(out, target.id)
     if base:
-        from orchestrator.gauge.exchange import imported_base
-
         chosen = imported_base(Path(base).expanduser(), store, target.twin)
         fitting.check(store, target, chosen.networks[0].scaler.forcing.names, ())
     else:

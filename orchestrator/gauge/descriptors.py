@@ -10,8 +10,7 @@ from scipy.special import ndtri
 
 from catchments.dataset import Dataset
 from catchments.errors import InputError, listing, suggestion
-from catchments.store import Store
-from orchestrator.gauge.target import PLACE
+from catchments.store import PLACE, Store
 
 # Used beside a store's usual attributes, where it has them. Aquifers and abstractions are what the usual ones miss.
 FURTHER = (
@@ -93,7 +92,8 @@ class Descriptors:
         unknown = self.sources.columns.difference(table.columns)
         if len(unknown):
             donors = np.argsort(self.distances(table), axis=1, kind="stable")[:, :DONORS]
-            table = table.join(pd.DataFrame([self.sources[unknown].iloc[own].mean() for own in donors], table.index))
+            given = self.sources[unknown].iloc[donors.ravel()]
+            table = table.join(given.groupby(np.indices(donors.shape)[0].ravel()).mean().set_axis(table.index))
         return table[self.sources.columns]
 
     def outside(self, known: pd.Series, kilometres: float) -> list[str]:

@@ -9,14 +9,14 @@ import pandas as pd
 from catchments.errors import InputError, listing
 from catchments.locations import Location
 from catchments.series_files import write_series
-from catchments.store import Store
+from catchments.store import PLACE, Store
 from orchestrator.gauge.base import Base
 from orchestrator.gauge.descriptors import as_numbers
 from orchestrator.gauge.forcing import GAUGE, runnable
 from orchestrator.gauge.intervals import Regime
 from orchestrator.gauge.model_folder import GaugeModel, member_flows
 from orchestrator.gauge.rehearsal import Rehearsal, rehearse
-from orchestrator.gauge.target import FEWEST_DAYS, PLACE, Target
+from orchestrator.gauge.target import FEWEST_DAYS, Target
 from selection.rankings import spatial
 from trainables.adaptation import adapt
 from trainables.cost import Device

@@ -8,11 +8,10 @@ import pandas as pd
 
 from catchments.errors import InputError
 from catchments.periods import Period
-from catchments.store import Store
-from selection.rankings import spatial
+from catchments.store import PLACE, Store
+from orchestrator.gauge.twins import same_flow, same_place
 
 FEWEST_DAYS = 30  # of flow; fewer teach the model less than they mislead it
-PLACE = ["gauge_lat", "gauge_lon", "area"]
 
 
 @dataclass(frozen=True)
@@ -70,29 +69,6 @@ def from_store(store: Store, gauge: str, period: Period | None, ungauged: bool) 
     return target.limited_to(period, ungauged)
 
 
-def _same_flow(store: Store, flow: pd.Series) -> str | None:
-    """The gauge whose flow is this one's, but for rounding and the area that it was divided by."""
-    known = flow.dropna().loc[str(store.period.start) : str(store.period.end)].iloc[-1000:]
-    if len(known) < FEWEST_DAYS or known.min() == known.max():
-        return None
-    period = Period(known.index[0].date(), known.index[-1].date())
-    flows = pd.DataFrame(store.series(store.gauges, ["flow"], period)[..., 0].T, period.dates(), list(store.gauges))
-    flows = flows.loc[known.index]
-    likeness = flows.loc[:, (flows.count() >= FEWEST_DAYS) & (flows.std() > 0)].corrwith(known)
-    return str(likeness.idxmax()) if (likeness > 0.999).any() else None
-
-
-def _same_place(store: Store, place: pd.Series) -> tuple[str | None, bool]:
-    """The gauge that may be this one, and whether it surely is. Positions are often rounded to a tenth of a degree."""
-    places = store.numeric_attributes(PLACE)
-    positions = pd.concat([places, place[PLACE].astype(float).to_frame("").T]).set_axis(["lat", "lon", "area"], axis=1)
-    near = spatial(positions, "", store.gauges).set_index("gauge_id")["distance"]
-    mismatch = (places["area"][near.index] / place["area"] - 1).abs()
-    close, same_area = near < 1.5, mismatch < 0.03
-    alike = mismatch[((near < 10) & same_area) | (close & (mismatch < 0.2))]
-    return (str(alike.idxmin()), bool((close & same_area)[alike.idxmin()])) if len(alike) else (None, False)
-
-
 def from_files(store: Store, files: Files, period: Period | None, ungauged: bool) -> Target:
     from catchments.climate import climate_attributes
     from catchments.gauge_files import read_gauge
@@ -103,13 +79,13 @@ def from_files(store: Store, files: Files, period: Period | None, ungauged: bool
         raise InputError(f"The files do not say where the gauge is and how large. Add {', '.join(lacking)}.")
     if derived := sorted(store.flow_derived.intersection(given.index)):
         notes.append(f"{len(derived)} of the attributes are derived from flow, and are not used.")
-    by_place, surely = _same_place(store, given)
-    if twin := _same_flow(store, record.series["flow"]) or by_place:
+    by_place, surely = same_place(store, given)
+    if twin := same_flow(store, record.series["flow"]) or by_place:
         notes.append(f"This looks like the store's gauge {twin}, so the base model is one that never saw that gauge.")
     name = record.name or os.path.basename(files.series[0])
     target = Target(name, record.name, record.series, record.series["flow"], given.drop(derived), twin, notes=notes)
     target = target.limited_to(period, ungauged)
-    if by_place and (surely if ungauged else _same_flow(store, target.series["flow"]) == by_place):
+    if by_place and (surely if ungauged else same_flow(store, target.series["flow"]) == by_place):
         known = _described(store, by_place)
     else:
         known = pd.Series(climate_attributes(record.series, store.name), dtype=object)

@@ -9,14 +9,15 @@ import numpy as np
 from catchments.dataset import Dataset
 from catchments.errors import InputError
 from catchments.store import Store
-from orchestrator.design import MOST_VALUES, Case, Design, Procedure, Race, chosen, forcing_gaps, limit_size
+from orchestrator.checks import MOST_VALUES, chosen, forcing_gaps, limit_size
+from orchestrator.design import Case, Design, Procedure, Race
 from orchestrator.search import search
 from orchestrator.transfer import tables
 from orchestrator.transfer.choices import Choices
 from orchestrator.transfer.names import ALL_SOURCES, ALONE
 from orchestrator.transfer.sources import Sources
 from orchestrator.transfer.study import TransferStudy
-from orchestrator.transfer.sweeps import Condition, Record, conditions
+from orchestrator.transfer.sweeps import Allowed, Condition, conditions
 from orchestrator.transfer.targets import chosen_targets
 from trainables import recipes
 from trainables.fits import Fit, Span, Task
@@ -35,7 +36,7 @@ class _Procedures:
             *self.scalers.inputs(inputs.gauges, inputs.period), self.scalers.flow(training.gauges, training.period)
         )
 
-    def _source_task(self, gauges: tuple[str, ...], record: Record) -> Task:
+    def _source_task(self, gauges: tuple[str, ...], record: Allowed) -> Task:
         training, validation = Span(tuple(map(record.name, gauges)), record.period), self.periods.validation
         return Task(self.data, self._scaler(training), training, Span(gauges, validation) if validation else None)
 

@@ -10,9 +10,9 @@ import pandas as pd
 from catchments.dataset import Dataset
 from catchments.periods import YEAR, Period
 from catchments.store import Store
-from orchestrator.design import load_dataset
+from orchestrator.checks import load_dataset
 from orchestrator.transfer.study import TransferStudy
-from orchestrator.transfer.sweeps import Record, conditions
+from orchestrator.transfer.sweeps import Allowed, conditions
 from selection.sources import exclusions
 
 
@@ -42,7 +42,7 @@ class Sources:
         self.usable = tuple(gauge for gauge in sorted(offered) if gauge not in self.left_out)
         self.under = cache(self._under)
 
-    def _under(self, record: Record) -> "Sources":
+    def _under(self, record: Allowed) -> "Sources":
         """The same gauges with other records to train on, in which other gauges may be usable."""
         if record.period == self.study.periods.training and not record.missing:
             return self

@@ -14,7 +14,7 @@ OUTAGE_DAYS = 7
 
 
 @dataclass(frozen=True)
-class Record:
+class Allowed:
     """The days of a gauge's flow that may be learned from."""
 
     period: Period
@@ -37,8 +37,8 @@ class Record:
 
 @dataclass(frozen=True)
 class Condition:
-    source: Record
-    target: Record
+    source: Allowed
+    target: Allowed
     compared: Period  # by the flow-regime ranking
     sweep: str | None = None
     value: float | None = None
@@ -51,16 +51,16 @@ class Condition:
 def conditions(study: TransferStudy) -> list[Condition]:
     """The study's own comes first."""
     periods, sweeps = study.periods, study.sweeps
-    source, target, year = Record(periods.training), Record(periods.fine_tuning), periods.fine_tuning
+    source, target, year = Allowed(periods.training), Allowed(periods.fine_tuning), periods.fine_tuning
     found = [Condition(source, target, year)]
     for days in sweeps.target_days or ():
         period = periods.lasting("fine_tuning", days)
-        found.append(Condition(source, Record(period), period, "target_days", days))
+        found.append(Condition(source, Allowed(period), period, "target_days", days))
     for days in sweeps.source_days or ():
         period = periods.lasting("training", days)
         # Days cut from the sources' records are hidden from the ranking too.
         start = max(year.start, period.start) if days < periods.training.days else year.start
-        found.append(Condition(Record(period), target, Period(min(start, year.end), year.end), "source_days", days))
+        found.append(Condition(Allowed(period), target, Period(min(start, year.end), year.end), "source_days", days))
     for share in sweeps.target_missing or ():
         found.append(Condition(source, replace(target, missing=share, seed=sweeps.seed), year, "target_missing", share))
     for share in sweeps.source_missing or ():

@@ -12,7 +12,8 @@ from catchments.errors import InputError, listing
 from catchments.evaporation import read_et
 from catchments.periods import Period
 from catchments.store import Store
-from orchestrator.design import ET, Case, Design, Procedure, chosen, forcing_gaps, limit_size, load_dataset
+from orchestrator.checks import chosen, forcing_gaps, limit_size, load_dataset
+from orchestrator.design import ET, Case, Design, Procedure
 from orchestrator.search import search
 from orchestrator.ungauged.gauges import EXPERIMENTS, TEMPORAL, chosen_gauges, held_out
 from orchestrator.ungauged.study import UngaugedStudy

@@ -1,10 +1,6 @@
 """Runs on a real Ray cluster on loopback. Its head has no cores for trials, and its workers declare GPUs."""
 
-import json
 import re
-import secrets
-import shutil
-import tempfile
 from pathlib import Path
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, build_opener
@@ -15,46 +11,19 @@ import yaml
 import flowkin
 from catchments.generated import generate
 from catchments.locations import Location
-from orchestrator.cluster import PACKAGES
-from orchestrator.ray_start import LOOPBACK_ONLY
 from tests.orchestrator.conftest import CREDENTIALS
-from tests.orchestrator.processes import NO_SUCH_GPUS, ROOT, environment, flowkin_run, free_port, started, wait_until
+from tests.orchestrator.local_cluster import copy_code, local_cluster
+from tests.orchestrator.processes import ROOT, flowkin_run, started, wait_until
 from tests.orchestrator.studies import PERIOD, assert_same_results, finished, study, study_file, table
 from trainables.cache import Cache
 
 pytestmark = pytest.mark.usefixtures("without_report")
 
 
-class Nodes:
-    def __init__(self, script, env, dashboard):
-        self._script, self._asked, self.dashboard = script, 0, dashboard
-        address = wait_until(lambda: re.search(r"address (127.0.0.1:\d+)\n", script.output), script)[1]
-        self.outside, self.joined = env, env | {"RAY_ADDRESS": address}
-
-    def _ask(self, *request):
-        self._script.popen.stdin.write(json.dumps(request).encode() + b"\n")
-        self._script.popen.stdin.flush()
-        wait_until(lambda: f"done {self._asked}." in self._script.output, self._script)
-        self._asked += 1
-
-    def add(self, **resources):
-        self._ask("add", resources)
-
-    def kill(self, only_training=False):
-        self._ask("kill", {"only_training": only_training})
-
-
 @pytest.fixture(scope="module")
 def head():
-    # Not in pytest's folder, whose path can be too long for Ray's sockets.
-    with tempfile.TemporaryDirectory(prefix="fk", dir="/tmp", ignore_cleanup_errors=True) as name:
-        home, port = Path(name), free_port()
-        (home / "ray_bootstrap_config.yaml").write_text("{}")  # without it, Ray asks clouds' metadata addresses
-        own = {"RAY_TMPDIR": name, "RAY_AUTH_TOKEN": secrets.token_hex(32), "FLOWKIN_DECLARED_GPUS": "1"}
-        own["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
-        env = environment(home, **LOOPBACK_ONLY, **CREDENTIALS, **NO_SUCH_GPUS, **own)
-        with started(["python", "-P", Path(__file__).with_name("ray_nodes.py"), port], home, env) as script:
-            yield Nodes(script, env, f"http://127.0.0.1:{port}")
+    with local_cluster(**CREDENTIALS) as nodes:
+        yield nodes
 
 
 @pytest.fixture
@@ -65,17 +34,14 @@ def nodes(head):
 
 def test_a_submitted_job_waits_for_a_gpu_and_fills_a_bucket(nodes, without_ray, in_bucket, tiny_store, tmp_path):
     clone, store, out = tmp_path / "clone", in_bucket("store"), in_bucket("out")
-    for package in PACKAGES:
-        shutil.copytree(ROOT / package, clone / package, ignore=shutil.ignore_patterns("__pycache__"))
-    shutil.copy(ROOT / "flowkin.py", clone)
+    copy_code(clone)
     settings = study({"learning_rate": [2e-2, 1e-2]}, experiments=["NTL", "SS1"])
     study_file(clone, settings)
     generate(store, 14, PERIOD)
     with pytest.raises(HTTPError, match="401"):
         build_opener(ProxyHandler({})).open(f"{nodes.dashboard}/api/jobs/")
 
-    submit = ["ray", "job", "submit", "--address", nodes.dashboard, "--working-dir", ".", "--"]
-    with started([*submit, *flowkin_run("study.yaml", store, out)], tmp_path, nodes.outside, clone) as job:
+    with started([*nodes.submit, *flowkin_run("study.yaml", store, out)], tmp_path, nodes.outside, clone) as job:
         wait_until(lambda: "Waiting for the cluster to add a GPU." in job.output, job)
         nodes.add(num_gpus=1)
         assert job.wait() == 0, job.output

@@ -149,6 +149,14 @@ def test_the_advice_follows_the_evidence(tmp_path, undrawn, count, effect, advic
     assert advice in findings(flowkin.report(folder))
 
 
+def test_advice_against_all_sources_names_a_budget_that_starves_them(tmp_path, undrawn):
+    folder = transfer_run(tmp_path, TARGETS[:16], ["NTL", "ASTL", "SS1"], {"SS1": 0.1}, gauges=30)
+    record = flowkin.status(folder).record
+    record["study"]["pre_training"]["steps"] = 300
+    (folder / "run.json").write_text(json.dumps(record))
+    assert "At 300 steps each, use the 10 nearest sources" in findings(flowkin.report(folder))
+
+
 @pytest.mark.parametrize(
     "left",
     ["seed < 0", "experiment == 'NTL'", "index % 14 < 4", "period == 'test'", "target == 'T1' and experiment == 'SS1'"],

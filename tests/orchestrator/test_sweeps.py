@@ -17,7 +17,7 @@ from orchestrator import outputs
 from orchestrator.execution import execute_here
 from orchestrator.graph import Graph
 from orchestrator.study_file import load
-from orchestrator.transfer.sweeps import Record
+from orchestrator.transfer.sweeps import Allowed
 from trainables.cache import Cache
 from trainables.fits import Outcome
 
@@ -107,7 +107,7 @@ def before(data, day):
 
 
 def outages(data, period):
-    return np.isnan([Record(period, 0.5).flow(data, gauge) for gauge in data.gauges])
+    return np.isnan([Allowed(period, 0.5).flow(data, gauge) for gauge in data.gauges])
 
 
 def target(data):
@@ -146,7 +146,7 @@ def test_flow_that_a_sweep_hides_changes_no_ranking_or_prediction(store, monkeyp
 def test_outages_take_their_share_and_are_nested(store, one, other, seed):
     data = store.dataset(["G007"], [], [], YEAR)
     data = replace(data, flow=np.ones_like(data.flow))
-    fewer, more = (np.isnan(Record(YEAR, share, seed).flow(data, "G007")) for share in sorted([one, other]))
+    fewer, more = (np.isnan(Allowed(YEAR, share, seed).flow(data, "G007")) for share in sorted([one, other]))
     assert more.sum() == round(365 * max(one, other))
     assert not (fewer & ~more).any()
 

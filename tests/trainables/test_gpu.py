@@ -1,5 +1,8 @@
 """What the interpreter cannot show: compiled kernels, CUDA graphs, streams and cuDNN."""
 
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -24,7 +27,9 @@ def test_the_compiled_kernel_agrees_with_float64(hidden, batch):
 @pytest.mark.parametrize("model", ["lstm:fast", "hbv-beta-gamma"])
 def test_overlapping_packs_train_as_a_cpu_does(bench, tmp_path, monkeypatch, model, fused):
     fits = [bench.fit(model=model, hidden_size=h, seed=s, learning_rate=1e-3) for h in (12, 128) for s in range(3)]
-    on_cpu = bench.train(*fits)
+    with monkeypatch.context() as plain:  # torch's own LSTM is the reference
+        plain.setitem(sys.modules, "trainables.cpu", SimpleNamespace(lstm=SimpleNamespace(states=recurrence.on_torch)))
+        on_cpu = bench.train(*fits)
     if not fused:
         monkeypatch.setattr(recurrence, "is_fused", lambda device: False)
     on_gpu = bench.train(*fits, trainer=trainer_for(bench.dataset, Cache(Location.of(tmp_path / "gpu")), "gpu"))

@@ -1,4 +1,4 @@
-"""The sweeps as a differentiable function of one member's inputs and weights."""
+"""The walks as a differentiable function of one member's inputs and weights."""
 
 from typing import Any
 
@@ -6,15 +6,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from trainables.cpu import sweeps
+from trainables.cpu import walks
 
 
 def _panels(matrix: Tensor) -> Tensor:
-    return matrix.unflatten(1, (-1, sweeps.LANES)).transpose(0, 1).contiguous()
+    return matrix.unflatten(1, (-1, walks.LANES)).transpose(0, 1).contiguous()
 
 
 class _States(torch.autograd.Function):
-    """Of sizes that the sweeps take. weights: [4H, inputs + H]; bias: [batch, 4H]."""
+    """Of sizes that the walks take. weights: [4H, inputs + H]; bias: [batch, 4H]."""
 
     @staticmethod
     def forward(ctx: Any, daily: Tensor, weights: Tensor, bias: Tensor, scored: int) -> Tensor:
@@ -24,7 +24,7 @@ class _States(torch.autograd.Function):
         gates, cells = daily.new_empty(saved, batch, 4 * hidden), daily.new_empty(saved + 1, batch, hidden)
         z[0], cells[0] = 0, 0
         z[:-1, :, :inputs] = daily
-        sweeps.forward(*(part.detach().numpy() for part in (z, _panels(weights.T), bias.contiguous(), gates, cells)))
+        walks.forward(*(part.detach().numpy() for part in (z, _panels(weights.T), bias.contiguous(), gates, cells)))
         ctx.kept = z, weights.detach(), gates, cells
         return z[-scored:, :, inputs:]
 
@@ -33,7 +33,7 @@ class _States(torch.autograd.Function):
         z, weights, gates, cells = vars(ctx).pop("kept")
         wx, wh = weights.tensor_split([-cells.shape[2]], 1)
         bias = torch.zeros_like(gates[0])
-        sweeps.backward(*(part.numpy() for part in (gradients[0].contiguous(), _panels(wh), gates, cells, bias)))
+        walks.backward(*(part.numpy() for part in (gradients[0].contiguous(), _panels(wh), gates, cells, bias)))
         daily = gates @ wx if ctx.needs_input_grad[0] else None
         return daily, (z[:-1].flatten(0, 1).T @ gates.flatten(0, 1)).T, bias, None
 
@@ -41,7 +41,7 @@ class _States(torch.autograd.Function):
 def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
     """`recurrence.states`, without the members axis."""
     inputs, hidden = daily.shape[2], wh.shape[1]
-    spare = -hidden % sweeps.LANES  # units of no weight, which stay at zero
+    spare = -hidden % walks.LANES  # units of no weight, which stay at zero
     # Static inputs add the same to a window's gates each day.
     bias = pad(torch.addmm(bias, static, wx[:, inputs:].T).unflatten(1, (4, -1)), (0, spare))
     weights = pad(torch.cat([wx[:, :inputs], wh], 1).unflatten(0, (4, -1)), (0, spare, 0, spare))

@@ -10,7 +10,7 @@ from triton import cdiv, next_power_of_2
 from trainables.dropout import Dropout
 from trainables.kernels import edges, tiles
 
-WIDEST_FUSED_INPUT = 64  # wider inputs are multiplied by their weights for all days at once, before the sweep
+WIDEST_FUSED_INPUT = 64  # wider inputs are multiplied by their weights for all days at once, before the walk
 
 
 def _product(a: Tensor, b: Tensor) -> Tensor:
@@ -22,7 +22,7 @@ def _scale(gradient: Tensor) -> Tensor:
     return 4 / torch.linalg.vector_norm(gradient.flatten(1), float("inf"), 1).clamp_min(1e-20)
 
 
-class _Sweep:
+class _Walk:
     """One forward pass, padded to sizes that the tiles divide, and what its backward pass needs."""
 
     def __init__(self, daily: Tensor, static: Tensor, weights: tuple[Tensor, Tensor, Tensor], save: bool) -> None:
@@ -104,15 +104,15 @@ class _Sweep:
 class _States(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
-        ctx.sweep = sweep = _Sweep(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
-        return sweep.z[:, -scored:, : sweep.real_batch, sweep.width : sweep.width + sweep.real_hidden].float()
+        ctx.walk = walk = _Walk(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
+        return walk.z[:, -scored:, : walk.real_batch, walk.width : walk.width + walk.real_hidden].float()
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        sweep, scale = vars(ctx).pop("sweep"), _scale(gradients[0])
-        dh = sweep.z.new_zeros(sweep.members, gradients[0].shape[1], sweep.batch, sweep.hidden)
-        torch.mul(gradients[0], scale[:, None, None, None], out=dh[:, :, : sweep.real_batch, : sweep.real_hidden])
-        return *sweep.backward(dh, scale, ctx.needs_input_grad[0]), None
+        walk, scale = vars(ctx).pop("walk"), _scale(gradients[0])
+        dh = walk.z.new_zeros(walk.members, gradients[0].shape[1], walk.batch, walk.hidden)
+        torch.mul(gradients[0], scale[:, None, None, None], out=dh[:, :, : walk.real_batch, : walk.real_hidden])
+        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), None
 
 
 class _Projection(torch.autograd.Function):
@@ -121,19 +121,19 @@ class _Projection(torch.autograd.Function):
         ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, head: Tensor, scored: int,
         dropout: Dropout,
     ) -> Tensor:  # fmt: skip
-        sweep = _Sweep(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
-        ctx.kept = sweep, head.detach(), dropout
-        y = daily.new_empty(sweep.members, scored, sweep.batch)
-        sweep.head(head, dropout, y)
-        return y[..., : sweep.real_batch]
+        walk = _Walk(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
+        ctx.kept = walk, head.detach(), dropout
+        y = daily.new_empty(walk.members, scored, walk.batch)
+        walk.head(head, dropout, y)
+        return y[..., : walk.real_batch]
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        sweep, head, dropout = vars(ctx).pop("kept")
+        walk, head, dropout = vars(ctx).pop("kept")
         scale = _scale(gradients[0]) / head.abs().amax(1).clamp_min(1e-6)
-        dh = sweep.z.new_empty(sweep.members, gradients[0].shape[1], sweep.batch, sweep.hidden)
-        shares = sweep.head(head, dropout, sweep.padded(gradients[0] * scale[:, None, None], 2), dh)
-        return *sweep.backward(dh, scale, ctx.needs_input_grad[0]), shares.sum(1) / scale[:, None], None, None
+        dh = walk.z.new_empty(walk.members, gradients[0].shape[1], walk.batch, walk.hidden)
+        shares = walk.head(head, dropout, walk.padded(gradients[0] * scale[:, None, None], 2), dh)
+        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), shares.sum(1) / scale[:, None], None, None
 
 
 states = _States.apply

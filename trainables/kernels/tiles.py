@@ -1,10 +1,10 @@
-"""How the sweeps are cut into tiles. `benchmarks/tune_tiles.py` measures the candidates."""
+"""How the walks are cut into tiles. `benchmarks/tune_tiles.py` measures the candidates."""
 
 from typing import Any, NamedTuple
 
 from triton.runtime.errors import OutOfResources
 
-from trainables.kernels import sweeps
+from trainables.kernels import walks
 
 
 class Tile(NamedTuple):
@@ -51,16 +51,16 @@ def candidates(direction: str, hidden: int, members: int, batch: int) -> list[Ti
 
 def kernel(direction: str, hidden: int, tile: Tile) -> tuple[Any, dict[str, int]]:
     constants = {"BT": tile.windows, "CH": tile.units, "KC": tile.summed, "FLIP": tile.flip, "STAGES": tile.stages}
-    return getattr(sweeps, f"{direction}_{'resident' if tile.units == hidden else 'streamed'}"), constants
+    return getattr(walks, f"{direction}_{'resident' if tile.units == hidden else 'streamed'}"), constants
 
 
 def launch(direction: str, members: int, batch: int, *arguments: Any, **shape: int) -> None:
     for tile in candidates(direction, shape["H"], members, batch):
         if (attempt := (direction, tile, *shape.values())) in _too_large:
             continue
-        sweep, constants = kernel(direction, shape["H"], tile)
+        walk, constants = kernel(direction, shape["H"], tile)
         try:
-            sweep[batch // tile.windows, members](*arguments, batch, **shape, **constants, num_warps=tile.warps)
+            walk[batch // tile.windows, members](*arguments, batch, **shape, **constants, num_warps=tile.warps)
             return
         except OutOfResources:
             _too_large.add(attempt)

@@ -74,7 +74,7 @@ def _compiled(days: Days, device: torch.device, dtype: torch.dtype, components: 
     return compiled
 
 
-def _sweep(days: Days, inputs: Inputs, stores: Tensor | None) -> tuple[Tensor, list[Tensor]]:
+def _walk(days: Days, inputs: Inputs, stores: Tensor | None) -> tuple[Tensor, list[Tensor]]:
     if stores is None:
         stores = inputs.parameters.new_full((len(Stores._fields), *inputs.parameters.shape[1:]), EMPTY)
     given = [stores, inputs.parameters, inputs.forcing, inputs.beta, inputs.gamma]
@@ -97,7 +97,7 @@ def _sweep(days: Days, inputs: Inputs, stores: Tensor | None) -> tuple[Tensor, l
 @torch.no_grad()
 def series(inputs: Inputs, stores: Tensor | None = None) -> tuple[Tensor, dict[str, Tensor]]:
     """The last day's stores [Stores, basins, components], and each of SERIES as a mean of components [days, basins]."""
-    stores, results = _sweep(_series, inputs, stores)
+    stores, results = _walk(_series, inputs, stores)
     values = torch.cat(results)[:, : stores.shape[1]].unflatten(0, (-1, len(SERIES)))
     return stores, dict(zip(SERIES, values.unbind(1)))
 
@@ -107,5 +107,5 @@ def runoff(inputs: Inputs, stores: Tensor | None = None) -> tuple[Tensor, Tensor
     if not torch.is_grad_enabled():
         stores, daily = series(inputs, stores)
         return stores, daily["quick_flow"] + daily["interflow"] + daily["baseflow"]
-    stores, results = _sweep(_runoff, inputs, stores)
+    stores, results = _walk(_runoff, inputs, stores)
     return stores, torch.cat(results).mean(2)[:, : stores.shape[1]]

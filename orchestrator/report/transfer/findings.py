@@ -21,6 +21,11 @@ def _advice(board: Scoreboard, subject: str | None) -> str:
             f"settle which to use: a test needs at least {FEWEST_TARGETS}."
         )
     if row.verdict == "better":
+        if steps := board.run.study.get("pre_training", {}).get("steps"):
+            return (
+                f"At {steps:,} steps each, use {meaning(subject)} ({subject}): they beat training on all sources. "
+                "Equal steps favour few sources; the recipe's own budget gives ASTL more."
+            )
         return f"Use {meaning(subject)} ({subject}): they beat training on all sources."
     if row.verdict == "worse":
         return f"Use all sources (ASTL): they beat {subject}, {meaning(subject)}."
