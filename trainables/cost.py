@@ -8,7 +8,7 @@ from trainables.models import is_hbv
 Device = Literal["cpu", "gpu"]
 
 # For one unit of work, on one server core and on a busy H100.
-SECONDS: dict[Device, float] = {"cpu": 4.9e-6, "gpu": 1.5e-9}
+SECONDS: dict[Device, float] = {"cpu": 2.8e-6, "gpu": 1.5e-9}
 
 
 def work(fit: Fit, head_start: int = 0) -> float:
