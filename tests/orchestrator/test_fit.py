@@ -19,7 +19,7 @@ from catchments.locations import Location
 from catchments.metrics import nse
 from catchments.periods import Period
 from catchments.store import Store
-from orchestrator.gauge import base, importing
+from orchestrator.gauge import base, model_folder
 from trainables.cache import Cache
 from trainables.inference import flows
 
@@ -166,7 +166,7 @@ def evaluated_by_neuralhydrology(folder):
 def test_neuralhydrology_runs_an_exported_model_to_the_same_flows(place, tmp_path):
     exported = flowkin.export(place.folder / "model", tmp_path / "run", member=1)
     assert f"{exported.own_nse:.3f} to {exported.windowed_nse:.3f}" in str(exported)
-    model = importing.model_folder.GaugeModel.read(Location.of(place.folder / "model"))
+    model = model_folder.GaugeModel.read(Location.of(place.folder / "model"))
     forcing = model.runnable(place.series)
     ours = flows([replace(model.networks[1], simulated_days=1)], forcing.dataset, forcing.span)[0, 0]
     np.testing.assert_allclose(evaluated_by_neuralhydrology(tmp_path / "run"), ours[-1096:], atol=1e-5, rtol=1e-5)
