@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from catchments.periods import Period
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,8 +67,10 @@ class Dataset:
         flow[self.unbroken[rows, days] <= warm_up] = np.nan
         return flow
 
-    def usable_table(self, gauges: Sequence[str], period: Period, warm_up: int) -> pd.DataFrame:
+    def usable_table(self, gauges: Sequence[str], period: Period, warm_up: int) -> "pd.DataFrame":
         """`usable_flow` as a table [days, gauges]."""
+        import pandas as pd
+
         return pd.DataFrame(self.usable_flow(gauges, period, warm_up).T, columns=list(gauges), copy=False)
 
     def varying(self, period: Period, warm_up: int) -> set[str]:

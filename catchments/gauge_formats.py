@@ -64,10 +64,15 @@ def _nrfa(page: Page) -> GaugeTable | None:
     )
 
 
+def _header_starting(page: Page, names: list[str]) -> Header | None:
+    """Where there is none, this reads every line at the top in every way, which is slower than reading the table."""
+    return next((header for header in page.headers() if header.names[: len(names)] == names), None)
+
+
 def _grdc(page: Page) -> GaugeTable | None:
     top = "\n".join(page.top())
-    header = next((header for header in page.headers() if header.names[:2] == ["yyyy_mm_dd", "hh:mm"]), None)
-    if "GRDC" not in top or not header or len(header.names) < 3:
+    header = _header_starting(page, ["yyyy_mm_dd", "hh:mm"]) if "GRDC" in top else None
+    if not header or len(header.names) < 3:
         return None
     labels = {"gauge_lat": "Latitude", "gauge_lon": "Longitude", "area": "Catchment area"}
     stated = {name: re.search(rf"^#\s*{label}.*:\s*({_NUMBER})", top, re.MULTILINE) for name, label in labels.items()}
@@ -78,7 +83,8 @@ def _grdc(page: Page) -> GaugeTable | None:
 
 
 def _usgs(page: Page) -> GaugeTable | None:
-    header = next((header for header in page.headers() if header.names[:2] == ["agency_cd", "site_no"]), None)
+    top = "\n".join(page.top())
+    header = _header_starting(page, ["agency_cd", "site_no"]) if "agency" in top.lower() else None
     if not header:
         return None
     flows = [name for name in header.names if name.endswith("_00060_00003")]
@@ -94,7 +100,7 @@ def _usgs(page: Page) -> GaugeTable | None:
     # Words such as Ice and Eqp say why a day has no value.
     values = table.text(flow)
     table = table.with_column(flow, values.where(values.fillna("").str.contains(r"\d")))
-    name = re.search(r"^#\s+(USGS \d+.*\S)", "\n".join(page.top()), re.MULTILINE)
+    name = re.search(r"^#\s+(USGS \d+.*\S)", top, re.MULTILINE)
     return GaugeTable(table, name[1] if name else None)
 
 

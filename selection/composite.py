@@ -70,9 +70,6 @@ def weights(
     Each is the mutual information between that difference and the unlikeness of two hydrographs, divided by its
     redundancy; or its importance in a random forest that predicts the unlikeness from all the differences.
     """
-    from sklearn.ensemble import RandomForestRegressor
-    from sklearn.feature_selection import mutual_info_regression
-
     gauges = sorted(set(flow.columns) & set(positions.dropna().index) & set(attributes.dropna().index))
     unlike = _unlikeness(flow[gauges].to_numpy().T)
     pairs = np.argwhere(np.triu(np.isfinite(unlike), 1))
@@ -88,8 +85,12 @@ def weights(
     # Rounded, so that machines that sum in another order still agree on the ranking.
     differences, wanted = differences.round(9), unlike[one, other].round(9)
     if by == "information":
+        from sklearn.feature_selection import mutual_info_regression
+
         found = mutual_info_regression(differences, wanted, n_neighbors=5, random_state=seed) / _redundancy(differences)
     else:
+        from sklearn.ensemble import RandomForestRegressor
+
         forest = RandomForestRegressor(40, min_samples_leaf=5, max_features=1 / 3, max_samples=0.5, random_state=seed)
         found = forest.fit(differences, wanted).feature_importances_
     found = np.where(np.ptp(differences, axis=0) > 0, found, 0)
