@@ -1,6 +1,7 @@
 """A fit: everything that decides one training's result, as a frozen value."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -136,6 +137,8 @@ class Outcome:
     steps: int = 0  # taken since the start of the schedule
     seconds: float = 0  # this fit's share of its worker's time
     device: str = ""
+    # For each round: the steps taken by its end, its mean loss, and the validation score. Round 0 has no loss.
+    history: Sequence[tuple[int, float | None, float | None]] = ()
 
     @property
     def rank(self) -> tuple[bool, float]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from trainables import models, recurrence
+from trainables import devices, models
 from trainables.fits import Job, Outcome
 from trainables.pack import step_bytes
 from trainables.trainer import Trainer
@@ -54,7 +54,7 @@ class Overlap:
     """Trains as many packs at once as the card's memory holds. Running out of it halves a pack."""
 
     def __init__(self, trainer: Trainer, jobs: Sequence[Job]) -> None:
-        fused = recurrence.is_fused(trainer.resident.device)
+        fused = devices.is_fused(trainer.resident.device)
         torch.cuda.synchronize()
         free = torch.cuda.mem_get_info()[0] + torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         self.trainer, self.room = trainer, free * MEMORY_SHARE * (1 if fused else 0.25)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables import recurrence, sampling
+from trainables import capture, sampling
 from trainables.dropout import Dropout
 from trainables.fits import Fit
 from trainables.models.base import Model
@@ -23,19 +23,6 @@ def step_bytes(fit: Fit, model: Model) -> int:
     """The memory that one member needs while it trains on a GPU."""
     windows = -(-fit.schedule.batch // 16) * 16 * (fit.warm_up + fit.schedule.scored_days)
     return windows * model.bytes_per_day + 64 * sum(prod(shape) for shape in model.shapes.values())
-
-
-def _graphed(step: Callable[[], None], needed_bytes: int) -> Callable[[], None]:
-    """`step` as a CUDA graph. It must have run once already, so that its kernels are compiled."""
-    if torch.cuda.mem_get_info()[0] < 2 * needed_bytes + 2**30:
-        torch.cuda.empty_cache()  # during a capture the allocator cannot do this itself
-    graph = torch.cuda.CUDAGraph()
-    graph.capture_begin()  # torch.cuda.graph would first wait for every other pack's stream
-    try:
-        step()
-    finally:
-        graph.capture_end()
-    return graph.replay
 
 
 class Pack:
@@ -110,8 +97,10 @@ class Pack:
         device = self.resident.device
         for step in range(steps):
             (self.replay or self.step)()
-            if self.replay is None and device.type == "cuda" and recurrence.is_fused(device):
-                self.replay = _graphed(self.step, len(self.fits) * step_bytes(self.fits[0], self.model))
+            if self.replay is None:
+                self.replay = capture.replayable(
+                    self.step, device, len(self.fits) * step_bytes(self.fits[0], self.model)
+                )
             if step % STEPS_IN_FLIGHT == STEPS_IN_FLIGHT - 1:
                 yield
         self.state.rounds.add_(active)

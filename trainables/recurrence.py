@@ -4,27 +4,16 @@ daily: [members, days, batch, inputs]; static: [members, batch, inputs], repeate
 Weights are torch.nn.LSTM's with a leading members axis, and the two biases summed. States start at zero.
 """
 
-import os
 import warnings
-from functools import cache
-from importlib.util import find_spec
 
 import torch
 from torch import Tensor
 
+from trainables import devices
 from trainables.dropout import Dropout
 
 # cuDNN copies each member's weights into a buffer of its own, which is small beside a year of days.
 warnings.filterwarnings("ignore", "RNN module weights are not part of single contiguous chunk")
-
-
-@cache
-def is_fused(device: torch.device) -> bool:
-    if device.type != "cuda":
-        return os.environ.get("TRITON_INTERPRET") == "1"
-    return (
-        find_spec("triton") is not None and not torch.version.hip and torch.cuda.get_device_capability(device)[0] >= 8
-    )
 
 
 def bytes_per_day(hidden_size: int, inputs: int) -> int:
@@ -34,7 +23,7 @@ def bytes_per_day(hidden_size: int, inputs: int) -> int:
 
 def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
     """[members, scored, batch, hidden]: the hidden states of the last `scored` days."""
-    if is_fused(daily.device):
+    if devices.is_fused(daily.device):
         from trainables.kernels import fused
 
         return fused.states(daily, static, wx, wh, bias, scored)
@@ -59,7 +48,7 @@ def projection(
     dropout: Dropout | None,
 ) -> Tensor:  # fmt: skip
     """[members, scored, batch]: `states`, after dropout, times `head` [members, hidden]."""
-    if is_fused(daily.device):
+    if devices.is_fused(daily.device):
         from trainables.kernels import fused
 
         dropout = dropout or Dropout(head.new_zeros(len(head)), head.new_zeros(len(head), dtype=torch.int32))

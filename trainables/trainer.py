@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -26,6 +26,7 @@ class Trainer:
     resident: Resident
     cache: Cache
     checkpoint_seconds: float = 120
+    progress: dict[str, float] = field(default_factory=dict)  # of each fit under way, by key: the share that is trained
 
     @cached_property
     def _keeper(self) -> Keeper:
@@ -56,6 +57,7 @@ class Trainer:
                 for _ in pack.train([int(done) if on else None for done, on in zip(state.rounds.tolist(), live)]):
                     yield []
                 diverged |= pack.diverged()
+                self.progress.update({fit.key: n / fit.rounds for fit, n in zip(pack.fits, state.rounds.tolist())})
             del pack  # and its graph's memory with it
             ended = np.flatnonzero(~live).tolist()
             final = state.select(ended)
@@ -66,6 +68,8 @@ class Trainer:
             done = [jobs[member] for member in ended]
             outcomes = self._outcomes(done, final, diverged[ended], seconds)
             self._keeper.store(done, outcomes, model, final, predictions)
+            for job in done:
+                self.progress.pop(job.fit.key, None)
             yield outcomes
             jobs = [job for job, on in zip(jobs, live) if on]
             state = state.select(np.flatnonzero(live).tolist()) if jobs else state

@@ -6,7 +6,7 @@ import torch
 from triton.runtime.errors import OutOfResources
 
 from benchmarks.kernel_error import errors
-from trainables import recurrence
+from trainables import devices
 from trainables.fits import Schedule
 from trainables.kernels import tiles
 
@@ -45,7 +45,7 @@ def test_a_tile_that_the_card_refuses_gives_way_to_the_next(monkeypatch):
 
 
 def test_a_fit_alone_equals_the_same_fit_in_a_pack_and_on_torch(bench, monkeypatch):
-    assert recurrence.is_fused(torch.device("cpu"))
+    assert devices.is_fused(torch.device("cpu"))
     bench.validation = type(bench.validation).parse("2001-06-01:2001-06-08")
     schedule = Schedule(1, 3, 4, scored_days=4, simulated_days=None)
     fit = bench.fit(schedule=schedule, sequence_length=3)
@@ -55,7 +55,7 @@ def test_a_fit_alone_equals_the_same_fit_in_a_pack_and_on_torch(bench, monkeypat
     ]
     [(outcome, alone)] = bench.train(fit)
     _, (diverged, _), (packed_outcome, packed) = bench.train(*others, fit, packed=True)
-    monkeypatch.setattr(recurrence, "is_fused", lambda device: False)
+    monkeypatch.setattr(devices, "is_fused", lambda device: False)
     [(_, unfused)] = bench.train(fit)
     assert "diverged" in diverged.error
     assert packed_outcome.score == pytest.approx(outcome.score, abs=1e-5)

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from catchments.periods import Period
-from trainables import models, recurrence
+from trainables import devices, models
 from trainables.pack import Pack
 from trainables.scaling import Scalers
 from trainables.state import State
@@ -40,7 +40,7 @@ class HostTensors(TorchDispatchMode):
 def test_a_step_and_a_validation_stay_on_the_device(bench, name, monkeypatch):
     launched = []
     monkeypatch.setenv("FLOWKIN_COMPILE", "0")
-    monkeypatch.setattr(recurrence, "is_fused", lambda device: True)
+    monkeypatch.setattr(devices, "is_fused", lambda device: True)
     monkeypatch.setattr(triton.runtime.JITFunction, "run", lambda kernel, *given, **_: launched.extend(given))
     bench.validation = Period.parse("2001-06-01:2001-06-04")
     fit = bench.fit(model=name, sequence_length=3, modules=("head",))

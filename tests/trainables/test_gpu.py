@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from catchments.locations import Location
-from trainables import recurrence
+from trainables import devices, recurrence
 from trainables.cache import Cache
 from trainables.runner import trainer_for
 
@@ -31,7 +31,7 @@ def test_overlapping_packs_train_as_a_cpu_does(bench, tmp_path, monkeypatch, mod
         plain.setitem(sys.modules, "trainables.cpu", SimpleNamespace(lstm=SimpleNamespace(states=recurrence.on_torch)))
         on_cpu = bench.train(*fits)
     if not fused:
-        monkeypatch.setattr(recurrence, "is_fused", lambda device: False)
+        monkeypatch.setattr(devices, "is_fused", lambda device: False)
     on_gpu = bench.train(*fits, trainer=trainer_for(bench.dataset, Cache(Location.of(tmp_path / "gpu")), "gpu"))
     for (theirs, expected), (ours, weights) in zip(on_cpu, on_gpu):
         assert ours.score == pytest.approx(theirs.score, abs=0.01)
