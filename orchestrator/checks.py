@@ -10,6 +10,7 @@ from catchments.errors import InputError, listing, suggestion
 from catchments.periods import Period
 from catchments.store import Store
 from orchestrator.settings import Study
+from trainables.fits import LEAD
 from trainables.models import HBV_FORCING, is_hbv
 
 MOST_VALUES = 2**31 - 2**20  # gauges × days; windows are numbered in 32 bits
@@ -30,13 +31,17 @@ def _require_forcing(study: Study, store: Store) -> None:
 def load_dataset(
     study: Study, store: Store, gauges: Sequence[str], periods: Mapping[str, Period | None], warm_up: int
 ) -> Dataset:
-    """The study's inputs over its periods and the warm-up before them."""
+    """The study's inputs over its periods and every day before them that a fit may read.
+
+    A fit starts up to LEAD days before its warm-up where the forcing has them. What was loaded is in no key, so only
+    the store may decide whether it has them. Days before the store's first are gaps.
+    """
     _require_forcing(study, store)
     used = {name: period for name, period in periods.items() if period}
     for name, period in used.items():
         if not store.period.covers(period):
             raise InputError(f"The {name} period {period} lies outside the data, which cover {store.period}.")
-    whole = Period.spanning(*used.values()).with_warm_up(warm_up)
+    whole = Period.spanning(*used.values()).with_warm_up(warm_up + LEAD)
     if len(gauges) * whole.days > MOST_VALUES:
         raise InputError(f"{len(gauges):,} gauges × {whole.days:,} days is over the limit of {MOST_VALUES:,} values.")
     return store.dataset(gauges, study.forcing, study.attributes, whole)
@@ -63,8 +68,9 @@ def chosen(patterns: Iterable[str], known: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def limit_size(study: Study, experiments: int) -> None:
-    """`experiments` counts each once for every target or fold."""
+def limit_size(study: Study, experiments: int, fine_tunings: int = 0) -> None:
+    """`experiments` counts each once for every target or fold. `fine_tunings` are those of one member."""
     points = study.trials if study.search == "optuna" else len(study.grid.points())
-    if (fits := experiments * len(study.trained_models) * len(study.seeds) * points) > MOST_FITS:
+    results = experiments * len(study.trained_models) * len(study.seeds)
+    if (fits := results * (points - 1 + (study.members or 1) * (1 + fine_tunings))) > MOST_FITS:
         raise InputError(f"The study has about {fits:,} fits, and the limit is {MOST_FITS:,}. Split it in several.")

@@ -10,6 +10,7 @@ STUDY = """\
 preset: camels-gb-transfer
 targets: [G007, G021]
 experiments: [NTL, ASTL, SS1, SS4, FS1, PS-All-1, RND1]
+members: 1
 periods: {training: 2000-10-01:2009-09-29}
 grid: {hidden_size: [32], dropout: [0.2], sequence_length: [180], learning_rate: [2e-2, 1e-2]}
 pre_training: {steps: 150}

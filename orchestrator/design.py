@@ -22,27 +22,34 @@ class Race:
     fits: Sequence[Fit]
     places: int = 1
     head_start: int = 0  # rounds that an earlier race has trained already
+    each_seed: bool = False  # only fits with the same seed compete, and each seed has `places` of its own
 
     @cached_property
     def key(self) -> str:
-        return f"{self.fits[0].key}-{hash(tuple(fit.key for fit in self.fits)):x}-{self.places}"
+        return f"{self.fits[0].key}-{hash(tuple(fit.key for fit in self.fits)):x}-{self.places}-{self.each_seed:d}"
+
+    def group(self, fit: Fit) -> str:
+        """Names the fits with which this one competes for places."""
+        return f"{self.key}-{fit.seed}" if self.each_seed else self.key
 
 
 Standings = list[tuple[Fit, Outcome]]  # best first
 # Yields races, is sent their standings, and returns the fit that won; if that one failed, so did all the others.
 Procedure = Generator[Race, Standings, tuple[Fit, Outcome]]
+Members = list[tuple[Fit, Outcome]]  # the last fit of each model of a result, in the order of their numbers
+CaseProcedure = Generator[Race, Standings, tuple[Fit, Outcome] | Members]  # a single fit is the only member
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One experiment with one model and seed, which ends in one fit's predictions for its targets."""
+    """One experiment with one model and seed, which ends in the mean of its members' predictions for its targets."""
 
     experiment: str
     model: str
     seed: int
     targets: tuple[str, ...]
     periods: tuple[str, ...]  # a name for each span that the fit predicts
-    procedure: Callable[[], Procedure]
+    procedure: Callable[[], CaseProcedure]
 
 
 @dataclass(frozen=True, eq=False)

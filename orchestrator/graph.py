@@ -1,11 +1,12 @@
 """A study's fits as a graph that unfolds: each finished race lets the procedures that waited for it go on."""
 
 import heapq
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
-from orchestrator.design import Case, Procedure, Race, Standings
+from orchestrator.design import Case, CaseProcedure, Members, Race, Standings
 from trainables import cost
 from trainables.cache import Cache
 from trainables.fits import Fit, Job, Outcome
@@ -27,7 +28,14 @@ class _Heat:
 
     race: Race
     unfinished: int = 0
-    waiting: list[tuple[Case, Procedure, int]] = field(default_factory=list)
+    waiting: list[tuple[Case, CaseProcedure, int]] = field(default_factory=list)
+
+
+def _losers(race: Race, standings: Standings) -> list[Fit]:
+    groups = defaultdict(list)
+    for fit, _ in standings:
+        groups[race.group(fit)].append(fit)
+    return [fit for fits in groups.values() for fit in fits[race.places :]]
 
 
 class Graph:
@@ -36,7 +44,8 @@ class Graph:
     def __init__(self, cases: Iterable[Case], cache: Cache | None, prune: Callable[[list[Fit]], object] = len) -> None:
         self.cache, self.prune = cache, prune
         self.nodes: dict[str, Node] = {}
-        self.winners: dict[Case, tuple[Fit, Outcome]] = {}
+        self.members: dict[Case, Members] = {}  # of each case that has ended, the failed ones too
+        self.winners: dict[Case, tuple[Fit, Outcome]] = {}  # its first member that did not fail, if there is one
         self.ready_work = 0.0
         self._stored = cache.keys("outcomes") if cache else set()
         self._heats: dict[str, _Heat] = {}
@@ -76,7 +85,7 @@ class Graph:
             if not heat.unfinished:
                 del self._heats[heat.race.key]
                 standings = self._standings(heat.race)
-                self.prune([fit for fit, _ in standings[heat.race.places :]])
+                self.prune(_losers(heat.race, standings))
                 for case, procedure, depth in heat.waiting:
                     if race := self._next(case, procedure, standings):
                         self._enter(case, procedure, race, depth + 1)
@@ -86,14 +95,15 @@ class Graph:
         results = [(fit, outcome) for fit in race.fits if (outcome := self.nodes[fit.key].outcome)]
         return sorted(results, key=lambda result: (result[1].rank, result[0].order))
 
-    def _next(self, case: Case, procedure: Procedure, standings: Standings) -> Race | None:
+    def _next(self, case: Case, procedure: CaseProcedure, standings: Standings) -> Race | None:
         try:
             return procedure.send(standings)
         except StopIteration as end:
-            self.winners[case] = end.value
+            members = self.members[case] = end.value if isinstance(end.value, list) else [end.value]
+            self.winners[case] = min(members, key=lambda member: bool(member[1].error))
             return None
 
-    def _enter(self, case: Case, procedure: Procedure, race: Race | None, depth: int) -> None:
+    def _enter(self, case: Case, procedure: CaseProcedure, race: Race | None, depth: int) -> None:
         while race:
             heat = self._heats.get(race.key) or self._open(race, depth)
             if heat.unfinished:
@@ -107,7 +117,7 @@ class Graph:
         known = [fit for fit in new if fit.key in self._stored]
         stored = {outcome.key: outcome for outcome in self.cache.outcomes(known) if outcome} if self.cache else {}
         for fit in new:
-            job, outcome = Job(fit, race.key, race.places), stored.get(fit.key)
+            job, outcome = Job(fit, race.group(fit), race.places), stored.get(fit.key)
             node = self.nodes[fit.key] = Node(job, race.stage, cost.work(fit, race.head_start), outcome, bool(outcome))
             if not outcome:
                 heapq.heappush(self._ready, (-depth, next(self._arrival), node))

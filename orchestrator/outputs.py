@@ -1,4 +1,4 @@
-"""Turning the winning fits' stored predictions into a run's Parquet tables."""
+"""Turning the chosen fits' stored predictions into a run's Parquet tables."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -16,8 +16,11 @@ from catchments.periods import Period
 from orchestrator.design import ET, Case, Design
 from orchestrator.diagnostics import TABLES, Diagnostics
 from orchestrator.graph import Graph
+from orchestrator.member_table import write_members
+from orchestrator.members import member_and_seed
 from orchestrator.settings import ENSEMBLE
 from trainables.cache import Cache
+from trainables.fits import Fit
 from trainables.models import HBV_SERIES, is_hbv, plain_name
 from trainables.network import Arrays
 
@@ -34,13 +37,21 @@ class Simulated:
     period: Period
     observed: np.ndarray
     series: Arrays  # "flow", and whatever else the model gives
-    fit: str | None  # its key; None for an ensemble
+    fit: str | None  # its first member's key; None for an ensemble
+
+
+def _mean_predictions(fits: list[Fit], cache: Cache) -> Arrays:
+    members = []
+    for fit in fits:
+        if (stored := cache.read("predictions", fit.key)) is None:
+            raise InputError(f"The predictions of fit {fit.key} left {cache.folder} during the run. Run it again.")
+        members.append(stored)
+    return {name: np.mean([member[name] for member in members], axis=0) for name in members[0]}
 
 
 def _simulated(design: Design, graph: Graph, cache: Cache, case: Case) -> Iterator[Simulated]:
     fit, dataset, targets = graph.winners[case][0], design.dataset, set(case.targets)
-    if (stored := cache.read("predictions", fit.key)) is None:
-        raise InputError(f"The predictions of fit {fit.key} left {cache.folder} during the run. Run it again.")
+    stored = _mean_predictions([member for member, outcome in graph.members[case] if not outcome.error], cache)
     for number, (name, span) in enumerate(zip(case.periods, fit.task.predictions)):
         own = {key.partition(".")[2]: values for key, values in stored.items() if key.startswith(f"{number}.")}
         for row, gauge in enumerate(span.gauges):
@@ -50,27 +61,27 @@ def _simulated(design: Design, graph: Graph, cache: Cache, case: Case) -> Iterat
                 yield Simulated(labels, span.period, observed, {key: own[key][row] for key in sorted(own)}, fit.key)
 
 
-def _ensembles(members: list[Simulated]) -> Iterator[Simulated]:
+def _ensembles(results: list[Simulated]) -> Iterator[Simulated]:
     groups = defaultdict(list)
-    for member in members:
-        groups[member.labels["target"], member.labels["period"]].append(member)
+    for result in results:
+        groups[result.labels["target"], result.labels["period"]].append(result)
     for first, *others in groups.values():
-        flow = np.mean([member.series["flow"] for member in (first, *others)], axis=0)
+        flow = np.mean([result.series["flow"] for result in (first, *others)], axis=0)
         labels = {**first.labels, "model": ENSEMBLE, "seed": ENSEMBLE_SEED}
         yield Simulated(labels, first.period, first.observed, {"flow": flow}, None)
 
 
 def simulations(design: Design, graph: Graph, cache: Cache) -> Iterator[Simulated]:
-    """Of every case that has a result. An ensemble follows once all of its members have ended."""
+    """Of every case that has a result. An ensemble follows once all of its models and seeds have ended."""
     groups = defaultdict(list)
     for case in design.cases:
         groups[case.experiment, case.targets].append(case)
     for cases in groups.values():
         answered = [case for case in cases if case in graph.winners and not graph.winners[case][1].error]
-        members = [result for case in answered for result in _simulated(design, graph, cache, case)]
-        yield from members
+        results = [result for case in answered for result in _simulated(design, graph, cache, case)]
+        yield from results
         if ENSEMBLE in design.study.models and all(case in graph.winners for case in cases):
-            yield from _ensembles(members)
+            yield from _ensembles(results)
 
 
 def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:
@@ -86,16 +97,17 @@ def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:
 
 
 def _fits(graph: Graph) -> pd.DataFrame:
-    winners = [fit for fit, outcome in graph.winners.values() if not outcome.error]
+    winners = [fit for members in graph.members.values() for fit, outcome in members if not outcome.error]
     chosen = {fit.key for fit in winners} | {fit.parent.key for fit in winners if fit.parent}
     rows = []
     for key, node in graph.nodes.items():
         if not (outcome := node.outcome):
             continue
         fit = node.job.fit
+        member, seed = member_and_seed(fit)
         status = "failed" if outcome.error else "done" if fit.until is None else "rung"
         row: dict[str, Any] = {"key": key, "parent": fit.parent and fit.parent.key, "stage": node.stage}
-        row |= {"model": plain_name(fit.model), "seed": fit.seed, "gauges": len(fit.task.training.gauges)}
+        row |= {"model": plain_name(fit.model), "seed": seed, "member": member, "gauges": len(fit.task.training.gauges)}
         row |= fit.hyperparameters
         row |= {"validation_score": outcome.score, "status": status, "error": outcome.error, "chosen": key in chosen}
         row |= {name: getattr(outcome, name) for name in ("best_round", "steps", "seconds", "device")}
@@ -143,5 +155,6 @@ def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataF
     types = {**LABELS, **dict.fromkeys([*METRICS, "flv_volume"], "float64"), "fit": "str"}
     metrics = pd.DataFrame(rows, columns=list(types)).astype(types)
     (out / "fits.parquet").write_frame(_fits(graph))
+    write_members(graph, out)
     (out / "metrics.parquet").write_frame(metrics)
     return metrics

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 ENSEMBLE = "ensemble"
 LARGEST_GRID = 10_000
+SEED_LIMIT = 2**31
+DEFAULT_MEMBERS: dict[Recipe, int] = {"fast": 3, "paper": 1}
 T = TypeVar("T")
 
 
@@ -52,7 +54,7 @@ Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
 HiddenSize = Annotated[int, Field(ge=1, le=2048)]
 SequenceLength = Annotated[int, Field(ge=1, le=3660)]
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Seed = Annotated[int, Field(ge=0, lt=SEED_LIMIT)]
 
 
 class Section(BaseModel):
@@ -104,6 +106,7 @@ class Study(Section):
     experiments: Several[str]
     models: Several[str]
     seeds: Several[Seed]
+    members: Annotated[int, Field(ge=1, le=100)] | None = None  # models that are averaged for each result
     recipe: Recipe
     search: Literal["grid", "halving", "optuna"] | None = None
     trials: Annotated[int, Field(ge=1, le=1000)] = 24  # for each of Optuna's searches

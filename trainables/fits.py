@@ -10,6 +10,7 @@ from catchments.periods import Period
 from trainables.scaling import Scaler
 
 NUMERICS = 1  # raise it with any change that alters what training gives, so that stored fits are not reused
+LEAD = 730  # days of further warm-up for a long window, where the forcing has them; slow aquifers need it
 
 
 def _key(value: Any) -> str:

@@ -8,12 +8,11 @@ import torch
 from torch import Tensor
 
 from trainables import sampling
-from trainables.fits import Span
+from trainables.fits import LEAD, Span
 from trainables.models import PARAMETER
 from trainables.models.base import Model
 from trainables.windows import Resident, Scales
 
-LEAD = 730  # days of further warm-up for a long window, where the forcing has them; slow aquifers need it
 CPU_BYTES, GPU_BYTES = 2**27, 2**32  # for one batch, counted as for training, which needs several times as much
 
 

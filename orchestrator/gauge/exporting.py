@@ -18,12 +18,12 @@ from catchments.periods import Period
 from catchments.store import Store
 from orchestrator import run_folder
 from orchestrator.gauge import model_folder
+from orchestrator.member_table import read_members
 from trainables import neuralhydrology
 from trainables.cache import Cache
-from trainables.fits import Span
+from trainables.fits import LEAD, Span
 from trainables.inference import flows
 from trainables.network import Network
-from trainables.simulation import LEAD
 
 JUDGED_DAYS = 1096
 
@@ -56,8 +56,19 @@ def _of_model(folder: Location, member: int) -> tuple[Network, Dataset, Span]:
     return network, replace(forcing.dataset, attribute_names=(), attributes=np.empty((1, 0))), span
 
 
+def _member_key(folder: Location, first: str, member: int) -> str:
+    """`first` is a result's `fit` in metrics.parquet."""
+    members = read_members(folder, [first]).set_index("member")
+    if member not in members.index:
+        raise InputError(f"The members of that result are numbered 0 to {members.index.max()}, not {member}.")
+    if pd.notna(error := members.loc[member, "error"]):
+        working = listing(map(str, members.index[members["error"].isna()]))
+        raise InputError(f"Member {member} of that result failed: {error}. Choose another with --member: {working}.")
+    return str(members.loc[member, "key"])
+
+
 def _of_run(
-    folder: Location, target: str | None, experiment: str | None, seed: int | None, cache: Cache
+    folder: Location, member: int, target: str | None, experiment: str | None, seed: int | None, cache: Cache
 ) -> tuple[Network, Dataset, Span]:
     record = run_folder.status(folder).record
     rows = (folder / "metrics.parquet").read_table().to_pandas().query("period == 'test' and model == 'lstm'")
@@ -66,7 +77,7 @@ def _of_run(
         rows = rows if wanted is None else rows[rows[name] == wanted]
         if rows[name].nunique() != 1:
             raise InputError(f"Choose one of the run's LSTMs with --{name}: {choices or 'it has none'}.")
-    if (network := cache.network(rows["fit"].iloc[0])) is None:
+    if (network := cache.network(_member_key(folder, rows["fit"].iloc[0], member))) is None:
         raise InputError(f"{cache.folder} lacks that fit's weights. If the run had a --cache, give it here too.")
     predicted = Period.parse(record["study"]["periods"]["test"])
     span, store = Span((rows["target"].iloc[0],), predicted), Store.open(record["data"]["store"])
@@ -100,8 +111,10 @@ def export(
 ) -> Exported:
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} is in use. Choose a new or empty folder.")
-    is_model = (folder / MODEL.file).exists()
-    network, dataset, span = _of_model(folder, member) if is_model else _of_run(folder, target, experiment, seed, cache)
+    if (folder / MODEL.file).exists():
+        network, dataset, span = _of_model(folder, member)
+    else:
+        network, dataset, span = _of_run(folder, member, target, experiment, seed, cache)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         _write(network, dataset, span, Path(scratch) / "run", out)

@@ -17,6 +17,7 @@ experiments: [NTL, ASTL, SS*, PS-*, FS*]
 models: [lstm]
 seeds: [0]
 recipe: fast    # or paper: one window for each scored day, as in NeuralHydrology
+# members: 3    # models that are averaged for each result; the paper recipe's default is 1
 # search: halving    # or grid, or optuna; the paper recipe's default is grid
 # scaling: pool    # or sources, which is the paper recipe's default
 

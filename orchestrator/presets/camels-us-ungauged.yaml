@@ -9,6 +9,7 @@ experiments: [PUB, PUR]
 models: [lstm, hbv, hbv-beta, hbv-beta-gamma]
 seeds: [0]
 recipe: fast    # or paper
+# members: 3    # models that are averaged for each result; the paper recipe's default is 1
 
 # Each is `all`, a list of ids, {file: ids.txt}, or {attribute: NAME} for the gauges at which it is true.
 gauges: all    # divided into folds, and trained on

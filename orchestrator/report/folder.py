@@ -14,21 +14,11 @@ from catchments.errors import InputError, listing, suggestion
 from catchments.locations import Location
 from catchments.metrics import METRICS
 from orchestrator import run_folder
+from orchestrator.folder_tables import table
+from orchestrator.member_table import read_members
 from orchestrator.report.page import counted
 
 _LABELS = ["target", "experiment", "model", "seed", "period"]
-
-
-def table(folder: Location, name: str, columns: Sequence[str] = ()) -> pd.DataFrame:
-    """NAME.parquet; without it, no rows of `columns`."""
-    file = folder / f"{name}.parquet"
-    try:
-        found = file.read_table().to_pandas() if file.exists() else pd.DataFrame()
-    except pa.ArrowException as error:
-        raise InputError(f"Cannot read {file}: {error}. The command that wrote it will write it again.") from None
-    if len(found) and (lacking := [column for column in columns if column not in found]):
-        raise InputError(f'{file} has no column "{lacking[0]}". The command that wrote it will write it again.')
-    return found if len(found) else pd.DataFrame(columns=list(columns))
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +45,10 @@ class Run:
     @cached_property
     def metrics(self) -> pd.DataFrame:
         return table(self.folder, "metrics", [*_LABELS, *METRICS]).astype(dict.fromkeys(METRICS, float))
+
+    @cached_property
+    def members(self) -> pd.DataFrame:
+        return read_members(self.folder, self.metrics.reindex(columns=["fit"])["fit"].dropna())
 
     @cached_property
     def gauges(self) -> pd.DataFrame:
@@ -91,9 +85,20 @@ class Run:
     def warnings(self) -> list[str]:
         state, record = self.status.state, self.status.record
         if state == "finished":
-            return []
+            return self._failed_members()
         cause = "Some experiments failed" if state == "failed" else f"This run is unfinished ({state})"
-        return [f"{cause}: {record['answered']:,} of {counted(record['cases'], 'result')} are in. Findings may change."]
+        count = f"{record['answered']:,} of {counted(record['cases'], 'result')}"
+        return [f"{cause}: {count} are in. Findings may change.", *self._failed_members()]
+
+    def _failed_members(self) -> list[str]:
+        failed = self.members.dropna(subset="error")
+        if failed.empty:
+            return []
+        names = self.metrics["experiment"][self.metrics["fit"].isin(failed["fit"])].unique()
+        return [
+            f"Some results of {listing(names, 5)} are the mean of fewer than {self.study['members']} members, "
+            f"because {len(failed):,} failed. members.parquet says which and why."
+        ]
 
     def notes(self) -> list[str]:
         record = self.status.record

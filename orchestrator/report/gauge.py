@@ -11,9 +11,9 @@ from catchments.formats import MODEL
 from catchments.locations import Location
 from catchments.metrics import nse
 from catchments.periods import Period
+from orchestrator.folder_tables import table
 from orchestrator.gauge.model_folder import FLOWS, description
 from orchestrator.report import flows, maps, style
-from orchestrator.report.folder import table
 from orchestrator.report.page import Chart, Page, Section, Table, counted, number
 
 _LOOKS = {"Simulated": {"color": style.BLUE, "zorder": 3}}

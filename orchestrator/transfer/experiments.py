@@ -10,8 +10,8 @@ from catchments.dataset import Dataset
 from catchments.errors import InputError
 from catchments.store import Store
 from orchestrator.checks import MOST_VALUES, chosen, forcing_gaps, limit_size
-from orchestrator.design import Case, Design, Procedure, Race
-from orchestrator.search import search
+from orchestrator.design import Case, CaseProcedure, Design, Race
+from orchestrator.members import best_of_each, repeated, searched
 from orchestrator.transfer import tables
 from orchestrator.transfer.choices import Choices
 from orchestrator.transfer.names import ALL_SOURCES, ALONE
@@ -47,34 +47,38 @@ class _Procedures:
         predictions = (validation, test) if validation else (test,)
         return Task(self.data, scaler or self._scaler(training), training, validation, predictions)
 
-    def alone(self, target: str, condition: Condition, model: str, seed: int) -> Procedure:
+    def alone(self, target: str, condition: Condition, model: str, seed: int) -> CaseProcedure:
         task = self._target_task(target, condition, None)
         schedule = recipes.schedule(self.study.recipe, "local", task.training, self.study.fine_tuning.budget, model)
         candidate = partial(Fit, model, task, schedule, seed=seed)
         if not task.validation:  # nothing to choose by
-            return (yield Race("local", [candidate(**self.study.grid.points()[0])]))[0]
-        return (yield from search(self.study, "local", candidate))
+            return (yield from repeated(self.study, "local", candidate(**self.study.grid.points()[0])))
+        return (yield from searched(self.study, "local", candidate))
 
     def transferred(
         self, target: str, condition: Condition, gauges: tuple[str, ...], model: str, seed: int
-    ) -> Procedure:
+    ) -> CaseProcedure:
         study, task, tuning = self.study, self.source_task(gauges, condition.source), self.study.fine_tuning
         schedule = recipes.schedule(study.recipe, "pre-training", task.training, study.pre_training.budget, model)
-        parent, outcome = yield from search(study, "pre-training", partial(Fit, model, task, schedule, seed=seed))
-        if outcome.error:
-            return parent, outcome
+        members = yield from searched(study, "pre-training", partial(Fit, model, task, schedule, seed=seed))
+        if not (parents := [fit for fit, outcome in members if not outcome.error]):
+            return members
         task = self._target_task(target, condition, task.scaler)
-        tuned = replace(
-            parent,
-            task=task,
-            schedule=recipes.schedule(study.recipe, "fine-tuning", task.training, tuning.budget, model),
-            dropout=parent.dropout if tuning.dropout is None else tuning.dropout,
-            parent=parent,
-            modules=tuple(sorted(tuning.modules)),
-        )
-        return (
-            yield Race("fine-tuning", [replace(tuned, learning_rate=rate) for rate in tuning.learning_rates or ()])
-        )[0]
+        schedule = recipes.schedule(study.recipe, "fine-tuning", task.training, tuning.budget, model)
+        fits = [
+            replace(
+                parent,
+                task=task,
+                schedule=schedule,
+                dropout=parent.dropout if tuning.dropout is None else tuning.dropout,
+                learning_rate=rate,
+                parent=parent,
+                modules=tuple(sorted(tuning.modules)),
+            )
+            for parent, rate in product(parents, tuning.learning_rates or ())
+        ]
+        standings = yield Race("fine-tuning", fits, each_seed=True)
+        return best_of_each(standings + [(fit, outcome) for fit, outcome in members if outcome.error])
 
 
 def _with_swept_records(sources: Sources, targets: tuple[str, ...], swept: list[Condition]) -> Dataset:
@@ -99,7 +103,7 @@ def design(study: TransferStudy, store: Store) -> Design:
     targets, periods, every = chosen_targets(sources), study.periods, conditions(study)
     choices = Choices(sources, targets)
     experiments = chosen(study.experiments, [ALONE, ALL_SOURCES, *choices.subsets])
-    limit_size(study, len(targets) * len(experiments) * len(every))
+    limit_size(study, len(targets) * len(experiments) * len(every), len(study.fine_tuning.learning_rates or ()))
     dataset = _with_swept_records(sources, targets, every[1:])
 
     procedures, cases = _Procedures(study, sources, dataset), []

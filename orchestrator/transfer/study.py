@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from catchments.periods import Period
-from orchestrator.settings import Count, Days, Rate, Section, Seed, Several, Share, Study, Training
+from orchestrator.settings import DEFAULT_MEMBERS, Count, Days, Rate, Section, Seed, Several, Share, Study, Training
 
 if TYPE_CHECKING:
     from catchments.store import Store
@@ -117,6 +117,7 @@ class TransferStudy(Study):
         dropout = own["dropout"] if tuning.dropout is None else tuning.dropout
         return self.model_copy(
             update={
+                "members": self.members or DEFAULT_MEMBERS[self.recipe],
                 "search": self.search or own["search"],
                 "scaling": self.scaling or own["scaling"],
                 "grid": self.grid.model_copy(update={"learning_rate": self.grid.learning_rate or own["pre_training"]}),

@@ -1,4 +1,4 @@
-"""Laying out an ungauged study: for each fold, model and seed, one fit that predicts the fold's gauges."""
+"""Laying out an ungauged study: for each fold, model and seed, the fits that predict the fold's gauges."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +13,8 @@ from catchments.evaporation import read_et
 from catchments.periods import Period
 from catchments.store import Store
 from orchestrator.checks import chosen, forcing_gaps, limit_size, load_dataset
-from orchestrator.design import ET, Case, Design, Procedure
-from orchestrator.search import search
+from orchestrator.design import ET, Case, CaseProcedure, Design
+from orchestrator.members import searched
 from orchestrator.ungauged.gauges import EXPERIMENTS, TEMPORAL, chosen_gauges, held_out
 from orchestrator.ungauged.study import UngaugedStudy
 from trainables import recipes
@@ -39,7 +39,7 @@ class _Procedures:
         periods = self.study.periods
         return {"test": periods.test} | ({ET: periods.et} if periods.et and is_hbv(model) else {})
 
-    def trained(self, fold: _Fold, model: str, seed: int) -> Procedure:
+    def trained(self, fold: _Fold, model: str, seed: int) -> CaseProcedure:
         study, recipe, training = self.study.of_model(model), self.study.recipe, fold.training
         if recipe == "paper":
             warm_up = max(study.grid.sequence_length)
@@ -60,7 +60,7 @@ class _Procedures:
             recipe, model, gauges, training.period, self.study.training.budget, self.prediction_warm_up
         )
         candidate = partial(Fit, recipes.variant(recipe, model, regional=True), task, schedule, seed=seed)
-        return (yield from search(study, fold.experiment, candidate))
+        return (yield from searched(study, fold.experiment, candidate))
 
 
 def _periods(study: UngaugedStudy, experiments: list[str]) -> dict[str, Period | None]:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.settings import (
+    DEFAULT_MEMBERS,
     Days,
     Grid,
     HiddenSize,
@@ -104,7 +105,8 @@ class UngaugedStudy(Study):
                 del preset["pur"]["regions"]
 
     def resolved(self) -> Self:
-        return self.model_copy(update={"search": self.search or ("halving" if self.recipe == "fast" else "grid")})
+        search = self.search or ("halving" if self.recipe == "fast" else "grid")
+        return self.model_copy(update={"search": search, "members": self.members or DEFAULT_MEMBERS[self.recipe]})
 
     def of_model(self, model: str) -> Study:
         """The study with that model's whole grid."""

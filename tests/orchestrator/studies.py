@@ -29,6 +29,7 @@ def study(grid=(), periods=(), **settings):
         "targets": [TARGET],
         "experiments": ["SS1"],
         "search": "grid",
+        "members": 1,
         "periods": PERIODS | dict(periods),
         "grid": GRID | dict(grid),
         "pre_training": {"steps": 10, "batch": 4},

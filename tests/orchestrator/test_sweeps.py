@@ -24,6 +24,7 @@ from trainables.fits import Outcome
 YEAR = Period.parse("2008-09-30:2009-09-29")
 STUDY = {
     "preset": "camels-gb-transfer",
+    "members": 1,
     "targets": ["G007"],
     "experiments": ["NTL", "SS1"],
     "periods": {"training": "2005-10-01:2009-09-29"},

@@ -31,6 +31,7 @@ STUDY = {
         "test": "2001-01-01:2001-02-19",
         "temporal_training": "2002-01-01:2002-02-19",
     },
+    "members": 1,
     "pub": {"folds": 3},
     "pur": {"clusters": 2},
     "grid": {"hidden_size": 4, "sequence_length": 10},
@@ -169,7 +170,8 @@ def test_trends_and_evapotranspiration_agree_with_the_daily_output(store, tmp_pa
 def test_a_transfer_study_pre_trains_and_fine_tunes_hbv(store, tmp_path, without_ray, recipe, budget):
     months = {"training": "01", "fine_tuning": "01", "validation": "03", "test": "04"}
     study = {"preset": "camels-gb-transfer", "targets": ["G001"], "experiments": ["NTL", "ASTL"], "recipe": recipe}
-    study |= {"models": ["hbv-beta"], "pre_training": budget, "fine_tuning": budget | {"learning_rates": 1e-3}}
+    study |= {"members": 1, "models": ["hbv-beta"]}
+    study |= {"pre_training": budget, "fine_tuning": budget | {"learning_rates": 1e-3}}
     study["periods"] = {name: f"2001-{month}-01:2001-{month}-30" for name, month in months.items()}
     study["grid"] = {"hidden_size": 4, "dropout": 0.2, "sequence_length": 10, "learning_rate": 1e-2}
     results = commands.run(study, store, tmp_path)

@@ -1,5 +1,6 @@
 """What a release wrote must open, whole. `1/` holds format 1 as flowkin 0.1.0 wrote it, on generated catchments."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -29,7 +30,7 @@ def test_a_run_reports_exports_and_needs_no_training():
     assert "ASTL" in flowkin.report("run").read_text()
     scored = before.query("experiment == 'ASTL' and period == 'test'")["nse"].item()
     assert flowkin.export("run", "exported", experiment="ASTL").own_nse == pytest.approx(scored, abs=1e-4)
-    results = flowkin.run("study.json", "store", "run")
+    results = flowkin.run(json.loads(Path("study.json").read_text()) | {"members": 1}, "store", "run")
     assert results.trained == 0  # until NUMERICS is raised
     pd.testing.assert_frame_equal(results.metrics, before)
 

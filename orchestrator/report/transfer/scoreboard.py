@@ -9,8 +9,9 @@ import pandas as pd
 from orchestrator.evidence.paired import FEWEST_TARGETS
 from orchestrator.evidence.scores import by_seed, by_target
 from orchestrator.evidence.transfer import best_overall
+from orchestrator.folder_tables import table
 from orchestrator.report import style
-from orchestrator.report.folder import Run, table
+from orchestrator.report.folder import Run
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, RANDOM, Name
 from orchestrator.transfer.rankers import RANKERS, cluster_ranker
 from selection.subsets import SUBSETS
@@ -116,19 +117,22 @@ class Scoreboard:
 
     @cached_property
     def fits(self) -> pd.DataFrame:
-        return table(self.run.folder, "fits", ["key", "parent", "task", "model", "seed", "seconds"]).set_index("key")
+        fits = table(self.run.folder, "fits", ["key", "parent", "task", "model", "seed", "seconds"]).set_index("key")
+        return fits if "member" in fits else fits.assign(member=0)
 
     @cached_property
     def winners(self) -> pd.DataFrame:
-        """The row in `fits` behind each result, with its target and experiment."""
+        """The row in `fits` behind each member of each result, with the result's target, experiment and `fit`."""
         results = self.metrics[(self.metrics["period"] == "test") & self.metrics["experiment"].isin(self.experiments)]
-        results = results.reindex(columns=["target", "experiment", "fit"]).dropna()
-        return results.astype({"fit": "str"}).join(self.fits.set_axis(self.fits.index.astype("str")), "fit", "inner")
+        results = results.reindex(columns=["target", "experiment", "fit"]).dropna().astype({"fit": "str"})
+        members = results.merge(self.run.members[["fit", "key"]], on="fit")
+        return members.join(self.fits.set_axis(self.fits.index.astype("str")), "key", "inner")
 
     @cached_property
     def seconds(self) -> pd.Series:
-        """By experiment: the median training time of one result, its whole search and fine-tuning included."""
+        """By experiment: the median training time of one result: its whole search, and all of its members."""
         fits, winners = self.fits.fillna({"parent": ""}), self.winners
-        search = fits.groupby(["task", "parent", "model", "seed"])["seconds"].transform("sum")
-        total = sum(winners[name].map(search).astype(float).fillna(0) for name in ("fit", "parent"))
-        return pd.Series(total).groupby(winners["experiment"]).median()
+        search = fits.groupby(["task", "parent", "model", "seed", "member"])["seconds"].transform("sum")
+        total = sum(winners[name].map(search).astype(float).fillna(0) for name in ("key", "parent"))
+        results = winners.assign(total=total).groupby(["experiment", "target", "fit"])["total"].sum()
+        return results.groupby("experiment").median()

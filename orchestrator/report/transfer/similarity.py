@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from orchestrator.folder_tables import table
 from orchestrator.report import style
-from orchestrator.report.folder import Run, table
+from orchestrator.report.folder import Run
 from orchestrator.report.page import Chart, Table
 from orchestrator.report.transfer.scoreboard import colour
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from orchestrator.folder_tables import table
 from orchestrator.report import flows, maps, style
-from orchestrator.report.folder import table
 from orchestrator.report.page import Chart, Table, number
 from orchestrator.report.transfer.scoreboard import Scoreboard, colour, meaning
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, RANDOM, Name

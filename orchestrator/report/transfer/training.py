@@ -18,8 +18,9 @@ _MOST_BARS = 8
 
 
 def hyperparameters(board: Scoreboard) -> Chart | None:
-    tuned = board.winners.dropna(subset="parent").drop_duplicates("fit")
-    parents = board.fits.reindex(tuned["parent"].unique(), columns=list(_LABELS)).dropna()
+    tuned = board.winners.dropna(subset="parent").drop_duplicates("key")
+    searched = tuned.drop_duplicates("fit")["parent"]  # a result's members share the point that its search chose
+    parents = board.fits.reindex(searched.unique(), columns=list(_LABELS)).dropna()
     if parents.empty:
         return None
     won = {label: parents[name] for name, label in _LABELS.items()} | {"Fine-tuning rate": tuned["learning_rate"]}
@@ -42,7 +43,7 @@ def hyperparameters(board: Scoreboard) -> Chart | None:
         axes.grid(axis="y")
     panels[0].set_ylabel("Winners (%)")
     figure.align_xlabels()
-    models = f"{len(parents):,} pre-trained and {len(tuned):,} fine-tuned models"
+    models = f"{len(parents):,} pre-training searches and {len(tuned):,} fine-tuned models"
     caption = f"Hyperparameters that won on validation, among {models}."
     return Chart("hyperparameters", figure, caption)
 
@@ -69,6 +70,7 @@ def compute(board: Scoreboard) -> Chart | None:
     devices = ", ".join(sorted(filter(None, board.fits.get("device", pd.Series()).dropna().unique())))
     caption = (
         f"Skill against compute, a point for each experiment. Time is the median share of a worker ({devices}) for "
-        "the whole search and the fine-tuning. A model that several targets share, as ASTL's can be, counts in full."
+        "the whole search and every member's training and fine-tuning. A model that several targets share, as ASTL's "
+        "can be, counts in full."
     )
     return Chart("skill-against-compute", figure, caption)

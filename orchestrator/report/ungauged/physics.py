@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 
 from catchments.metrics import nse
+from orchestrator.folder_tables import table
 from orchestrator.report import maps, style
-from orchestrator.report.folder import Run, table
+from orchestrator.report.folder import Run
 from orchestrator.report.page import Chart, Table, number
 from orchestrator.report.ungauged.boxes import BOXES, boxes, look
 

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from orchestrator.folder_tables import table
 from orchestrator.report import differences, flows, maps, style
-from orchestrator.report.folder import Run, table
+from orchestrator.report.folder import Run
 from orchestrator.report.page import Chart
 from orchestrator.report.ungauged.boxes import BOXES, boxes, look
 
