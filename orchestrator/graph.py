@@ -3,10 +3,11 @@
 import heapq
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import count
 
 from orchestrator.design import Case, CaseProcedure, Members, Race, Standings
+from orchestrator.history import packed
 from trainables import cost
 from trainables.cache import Cache
 from trainables.fits import Fit, Job, Outcome
@@ -20,6 +21,13 @@ class Node:
     outcome: Outcome | None = None
     reused: bool = False  # found in the cache
     heats: list["_Heat"] = field(default_factory=list)
+    history: bytes = b""  # the outcome's, packed
+
+    def end(self, outcome: Outcome) -> None:
+        """A large study's histories would take gigabytes as lists, so the outcome is kept without its own."""
+        self.outcome = outcome
+        if outcome.history:
+            self.outcome, self.history = replace(outcome, history=()), packed(outcome)
 
 
 @dataclass(eq=False)
@@ -78,7 +86,7 @@ class Graph:
         node = self.nodes.get(outcome.key)
         if node is None or node.outcome:
             return None
-        node.outcome = outcome
+        node.end(outcome)
         while node.heats:
             heat = node.heats.pop()
             heat.unfinished -= 1
@@ -118,8 +126,10 @@ class Graph:
         stored = {outcome.key: outcome for outcome in self.cache.outcomes(known) if outcome} if self.cache else {}
         for fit in new:
             job, outcome = Job(fit, race.group(fit), race.places), stored.get(fit.key)
-            node = self.nodes[fit.key] = Node(job, race.stage, cost.work(fit, race.head_start), outcome, bool(outcome))
-            if not outcome:
+            node = self.nodes[fit.key] = Node(job, race.stage, cost.work(fit, race.head_start), reused=bool(outcome))
+            if outcome:
+                node.end(outcome)
+            else:
                 heapq.heappush(self._ready, (-depth, next(self._arrival), node))
                 self.ready_work += node.work
         for fit in race.fits:

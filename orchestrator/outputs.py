@@ -16,6 +16,7 @@ from catchments.periods import Period
 from orchestrator.design import ET, Case, Design
 from orchestrator.diagnostics import TABLES, Diagnostics
 from orchestrator.graph import Graph
+from orchestrator.history import write_history
 from orchestrator.member_table import write_members
 from orchestrator.members import member_and_seed
 from orchestrator.settings import ENSEMBLE
@@ -156,5 +157,6 @@ def write(design: Design, graph: Graph, cache: Cache, out: Location) -> pd.DataF
     metrics = pd.DataFrame(rows, columns=list(types)).astype(types)
     (out / "fits.parquet").write_frame(_fits(graph))
     write_members(graph, out)
+    write_history([(key, node.history) for key, node in graph.nodes.items() if node.history], out)
     (out / "metrics.parquet").write_frame(metrics)
     return metrics

@@ -89,7 +89,7 @@ def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Pag
             [targets.every_target(board), picked, None if board.is_few else at_targets, *targets.details(board, shown)],
         ),
         alike,
-        Section("Training", [training.hyperparameters(board), training.compute(board)]),
+        Section("Training", [training.hyperparameters(board), training.loss_curves(board), training.compute(board)]),
     ]
     counts = {"target": len(board.nse), "experiment": len(board.experiments), "seed": board.metrics["seed"].nunique()}
     subtitle = " · ".join([*(counted(count, noun) for noun, count in counts.items()), f"model {model}"])

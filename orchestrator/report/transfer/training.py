@@ -1,9 +1,9 @@
-"""The hyperparameters that won, and what skill cost."""
+"""The hyperparameters that won, how they trained, and what skill cost."""
 
 import numpy as np
 import pandas as pd
 
-from orchestrator.report import style
+from orchestrator.report import curves, style
 from orchestrator.report.page import Chart
 from orchestrator.report.transfer.scoreboard import Scoreboard, colour
 from orchestrator.transfer.names import ALL_SOURCES, ALONE, Name
@@ -14,7 +14,13 @@ _LABELS = {
     "sequence_length": "Sequence (days)",
     "learning_rate": "Pre-training rate",
 }
+_STAGES = {"pre-training": "Pre-training", "fine-tuning": "Fine-tuning", "local": "The target alone"}
 _MOST_BARS = 8
+
+
+def _family(experiment: str) -> str:
+    """PS for PS-C1-3."""
+    return Name.parse(experiment).ranking.partition("-")[0]
 
 
 def hyperparameters(board: Scoreboard) -> Chart | None:
@@ -48,13 +54,24 @@ def hyperparameters(board: Scoreboard) -> Chart | None:
     return Chart("hyperparameters", figure, caption)
 
 
+def loss_curves(board: Scoreboard) -> Chart | None:
+    families = board.winners["experiment"].map({name: _family(name) for name in board.experiments})
+    labels = pd.concat([families.set_axis(board.winners[name]) for name in ("parent", "key")])
+    labels = labels[labels.index.isin(board.fits.index) & ~labels.index.duplicated()]
+    stages = board.fits.reindex(labels.index, columns=["stage"])["stage"]
+    fits = pd.concat(
+        [pd.DataFrame({"label": labels[stages == name], "panel": title}) for name, title in _STAGES.items()]
+    )
+    return curves.chart(board.run, fits, {family: colour(family) for family in families.unique()})
+
+
 def compute(board: Scoreboard) -> Chart | None:
     points = pd.DataFrame({"seconds": board.seconds, "nse": board.nse.median()}).reindex(board.experiments).dropna()
     if (points := points[points["seconds"] > 0]).empty:
         return None
     figure, (axes,) = style.panels(3)
     span = style.limits(points["nse"], style.LOWEST_NSE)
-    families = points.groupby(lambda name: Name.parse(name).ranking.partition("-")[0], sort=False)
+    families = points.groupby(_family, sort=False)
     for place, (family, own) in enumerate(families):
         look = {"color": colour(family), "marker": style.cycled("XPos^Dph", place), "mec": "white", "mew": 0.3}
         style.dots(axes, own["nse"], own["seconds"], span, "y", ms=6, label=family, **look)

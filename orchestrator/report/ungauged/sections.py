@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import pandas as pd
 
 from orchestrator.evidence.models import between_models
-from orchestrator.report import differences, style
+from orchestrator.folder_tables import table
+from orchestrator.report import curves, differences, style
 from orchestrator.report.folder import Run
-from orchestrator.report.page import Page, Section, Table, counted, number
+from orchestrator.report.page import Chart, Page, Section, Table, counted, number
 from orchestrator.report.ungauged import physics, skill
 
 _MEANINGS = {
@@ -44,6 +45,13 @@ def _findings(scores: pd.DataFrame, compared: pd.DataFrame) -> list[str]:
     return [" ".join(leaders), *found] if leaders else found
 
 
+def _loss_curves(run: Run, models: list[str]) -> Chart | None:
+    fits = table(run.folder, "fits", ["key", "stage", "model", "chosen"]).set_index("key")
+    fits = fits[fits["chosen"].astype(bool) & fits["model"].isin(models)]
+    colours = {model: style.cycled(style.PALETTE, place) for place, model in enumerate(models)}
+    return curves.chart(run, pd.DataFrame({"panel": fits["stage"], "label": fits["model"]}), colours)
+
+
 def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Page:
     title, generated = f"Ungauged study on {run.data['name']}", run.data["generated"]
     test = run.metrics[run.metrics["period"] == "test"]
@@ -70,6 +78,7 @@ def page(run: Run, tables: dict[str, pd.DataFrame], asked: Sequence[str]) -> Pag
         Section("Trends", list(physics.trends(run, models))),
         Section("Parameters", list(physics.parameters(run))),
         Section("Evapotranspiration", [physics.evapotranspiration(run, models)]),
+        Section("Training", [_loss_curves(run, models)]),
     ]
     counts = {"gauge": scores["target"].nunique(), "model": len(models), "seed": len(run.study["seeds"])}
     subtitle = " · ".join(counted(count, noun) for noun, count in counts.items())
