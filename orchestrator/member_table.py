@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from catchments.errors import listing
 from catchments.locations import Location
 from orchestrator.folder_tables import table
 
@@ -29,3 +30,15 @@ def read_members(folder: Location, fits: Iterable[str]) -> pd.DataFrame:
     members, wanted = table(folder, "members", list(COLUMNS)), set(fits)
     alone = pd.DataFrame([(key, 0, key, None) for key in sorted(wanted - set(members["fit"]))], columns=list(COLUMNS))
     return pd.concat([members[members["fit"].isin(wanted)], alone], ignore_index=True).astype(COLUMNS)
+
+
+def failed_members(folder: Location) -> list[str]:
+    """A warning if any result lacks a member."""
+    if (failed := table(folder, "members", list(COLUMNS)).dropna(subset="error")).empty:
+        return []
+    results = table(folder, "metrics", ["experiment", "fit"])
+    names = listing(results["experiment"][results["fit"].isin(failed["fit"])].unique(), 5)
+    return [
+        f"Members failed ({len(failed):,}), so some results of {names} are the mean of fewer models. "
+        f"members.parquet lists them. The first: {failed['error'].iloc[0]}."
+    ]

@@ -15,7 +15,7 @@ from catchments.locations import Location
 from catchments.metrics import METRICS
 from orchestrator import run_folder
 from orchestrator.folder_tables import table
-from orchestrator.member_table import read_members
+from orchestrator.member_table import failed_members, read_members
 from orchestrator.report.page import counted
 
 _LABELS = ["target", "experiment", "model", "seed", "period"]
@@ -85,20 +85,10 @@ class Run:
     def warnings(self) -> list[str]:
         state, record = self.status.state, self.status.record
         if state == "finished":
-            return self._failed_members()
+            return failed_members(self.folder)
         cause = "Some experiments failed" if state == "failed" else f"This run is unfinished ({state})"
         count = f"{record['answered']:,} of {counted(record['cases'], 'result')}"
-        return [f"{cause}: {count} are in. Findings may change.", *self._failed_members()]
-
-    def _failed_members(self) -> list[str]:
-        failed = self.members.dropna(subset="error")
-        if failed.empty:
-            return []
-        names = self.metrics["experiment"][self.metrics["fit"].isin(failed["fit"])].unique()
-        return [
-            f"Some results of {listing(names, 5)} are the mean of fewer than {self.study['members']} members, "
-            f"because {len(failed):,} failed. members.parquet says which and why."
-        ]
+        return [f"{cause}: {count} are in. Findings may change.", *failed_members(self.folder)]
 
     def notes(self) -> list[str]:
         record = self.status.record

@@ -74,7 +74,11 @@ def write(
 
 def refresh(folder: Location) -> None:
     """For the end of a run or a fit, whose results stand whatever happens here. An up-to-date report is kept."""
+    from orchestrator.member_table import failed_members
+
     try:
+        for warning in failed_members(folder):
+            say(warning)
         head = (folder / FILE).read()[:1000] if (folder / FILE).exists() else b""
         if re.findall(rb'"flowkin-results" content="(\w+)"', head) != [_fingerprint(folder).encode()]:
             write(folder)

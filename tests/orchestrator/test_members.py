@@ -13,6 +13,9 @@ from catchments.metrics import nse
 from catchments.store import Store
 from orchestrator.graph import Graph
 from orchestrator.members import member_and_seed
+from orchestrator.report.folder import Run
+from orchestrator.report.transfer.scoreboard import Scoreboard
+from orchestrator.report.writing import refresh
 from orchestrator.study_file import load
 from tests.orchestrator.studies import assert_same_results, study, table
 from trainables.cache import Cache
@@ -110,7 +113,8 @@ def test_more_members_reuse_the_fits_of_fewer(tiny_store, tmp_path):
 
 
 @pytest.mark.parametrize(("stage", "member"), [("pre-training", 0), ("pre-training", 1), ("fine-tuning", 0)])
-def test_a_failed_member_is_left_out_and_shown(tiny_store, tmp_path, stage, member):
+def test_a_failed_member_is_left_out_and_shown(tiny_store, tmp_path, capsys, monkeypatch, stage, member):
+    monkeypatch.setattr("orchestrator.report.page._picture", lambda chart: "")
     flowkin.run(study(members=3), tiny_store, out := tmp_path / "run")
     others = table(out, "members").query("member != @member")["key"].tolist()
     for key in table(out, "fits").query("stage == @stage and member == @member")["key"]:
@@ -121,8 +125,9 @@ def test_a_failed_member_is_left_out_and_shown(tiny_store, tmp_path, stage, memb
     assert table(out, "members").dropna()[["member", "error"]].to_numpy().tolist() == [[member, "diverged"]]
     with pytest.raises(InputError, match=f"Member {member} of that result failed: diverged"):
         flowkin.export(out, tmp_path / "exported", member=member)
-    if member:
-        assert "Some results of SS1 are the mean of fewer than 3 members" in flowkin.report(out).read_text()
+    refresh(Location.of(out))
+    warning = "Members failed (1), so some results of SS1 are the mean of fewer models."
+    assert warning in capsys.readouterr().err and warning in (out / "report.html").read_text()
 
 
 def test_export_picks_a_member_of_a_run(tiny_store, tmp_path):
@@ -136,9 +141,6 @@ def test_export_picks_a_member_of_a_run(tiny_store, tmp_path):
 
 
 def test_a_results_time_counts_its_search_and_every_member(tiny_store, tmp_path):
-    from orchestrator.report.folder import Run
-    from orchestrator.report.transfer.scoreboard import Scoreboard
-
     flowkin.run(study(TWO_POINTS, members=2, seeds=[0, 1]), tiny_store, tmp_path)
     board = Scoreboard(Run.open(Location.of(tmp_path)), "lstm", pd.DataFrame(), pd.DataFrame())
     assert board.seconds["SS1"] == pytest.approx(table(tmp_path, "fits")["seconds"].sum() / 2)

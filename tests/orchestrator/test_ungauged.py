@@ -130,6 +130,22 @@ def test_the_folds_of_a_model_share_one_pack(store, recipe):
         assert fit.prediction_warm_up == (153 if recipe else 10)
 
 
+def test_members_train_at_once_and_all_their_series_are_averaged(store, tmp_path, without_ray):
+    changes = {"experiments": "PUB", "models": "hbv", "scored": "G001", "members": 2}
+    [case] = design_of(store, **changes).cases
+    fits = next(case.procedure()).fits
+    assert len(fits) == 2 and fits[0].shape == fits[1].shape
+    commands.run(STUDY | changes, store, tmp_path)
+    one, other = (Cache(Location.of(tmp_path) / "cache").read("predictions", fit.key) for fit in fits)
+    row, daily = fits[0].task.predictions[0].gauges.index("G001"), pd.read_parquet(tmp_path / "predictions")
+    mean = {name.removeprefix("0."): (one[name][row] + other[name][row]) / 2 for name in one}
+    assert not np.array_equal(one["0.soil"], other["0.soil"])
+    for name in ("flow", *HBV_SERIES):
+        np.testing.assert_allclose(daily["simulated" if name == "flow" else name], mean[name])
+    for parameter in pd.read_parquet(tmp_path / "parameters.parquet").itertuples():
+        assert parameter.value == pytest.approx(mean[f"parameter.{parameter.parameter}"].item())
+
+
 def test_a_grid_is_searched_on_the_training_gauges(store, tmp_path, without_ray):
     study = STUDY | {"experiments": "PUR", "models": "hbv", "pur": {"clusters": 2, "only": 1}}
     study["periods"] = STUDY["periods"] | {"validation": "2003-01-01:2003-01-30"}
