@@ -71,7 +71,7 @@ def step(resident: Resident, recipe: recipes.Recipe, folds: int, steps: int) -> 
     fits = [Fit(recipes.variant(recipe, name), task, schedule, seed=seed, **point) for seed in range(folds)]
     model = models.build(fits[0].model, fits[0].hidden_size, scaler)
     weights = np.stack([model.flatten(model.initial(np.random.default_rng(seed))) for seed in range(folds)])
-    pack = Pack(fits, model, State.new(resident.put(weights)), resident)
+    pack = Pack(fits, model, State.new(resident.put(weights), fits[0], model.state_size), resident)
     first, later = (seconds(lambda round_=round_: list(pack.train([round_] * folds))) for round_ in (0, 1))
     print(
         f"A step of {folds} folds, {recipe} recipe, hidden size {fits[0].hidden_size}: {later / steps * 1e3:.1f} ms; "

@@ -7,7 +7,7 @@ from triton.testing import do_bench
 
 from benchmarks.kernel_error import errors, problem
 from benchmarks.setting import SHARED, hardware
-from trainables.kernels import fused
+from trainables import recurrence
 
 
 def rate(hidden, members=33, days=365, batch=256, scored=1):
@@ -15,7 +15,7 @@ def rate(hidden, members=33, days=365, batch=256, scored=1):
     values, dropout = problem(hidden, members, days, batch, device="cuda")
 
     def once():
-        torch.autograd.grad(fused.projection(*values, scored, dropout).square().sum(), values[2:])
+        torch.autograd.grad(recurrence.projection(*values, scored, dropout).square().sum(), values[2:])
 
     return members * batch / do_bench(once, 20, 150, return_mode="median") * 1000
 

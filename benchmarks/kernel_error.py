@@ -1,9 +1,9 @@
-"""How far the fused LSTM is from torch.nn.LSTM in float64."""
+"""How far the LSTM's kernels are from torch.nn.LSTM in float64."""
 
 import torch
 
+from trainables import recurrence
 from trainables.dropout import Dropout
-from trainables.kernels import fused
 
 
 def problem(hidden, members, days, batch, daily=3, static=21, device="cpu"):
@@ -21,22 +21,28 @@ def problem(hidden, members, days, batch, daily=3, static=21, device="cpu"):
     return [*inputs, *(weight.requires_grad_() for weight in weights)], dropout
 
 
-def errors(hidden, days, batch, scored, daily=3, static=21, head=True, device="cpu"):
-    """Relative errors of the last member's output and gradients."""
+def errors(hidden, days, batch, scored, daily=3, static=21, head=True, carried=True, device="cpu"):
+    """Relative errors of the last member's output, last state and gradients."""
     values, dropout = problem(hidden, 2, days, batch, daily, static, device)
-    learned = [values[0].requires_grad_(), *values[2 : 6 if head else 5]]
-    got = fused.projection(*values, scored, dropout) if head else fused.states(*values[:5], scored)
-    direction = torch.randn(got.shape, generator=torch.Generator().manual_seed(0)).to(device) * 1e-4
-    got = [got, *torch.autograd.grad(got, learned, direction)]
+    learned, generator = [values[0].requires_grad_(), *values[2 : 6 if head else 5]], torch.Generator().manual_seed(0)
+    first = (torch.rand(2, batch, 2 * hidden, generator=generator) - 0.5).to(device) * carried
+    state = first.clone() if carried else None
+    if head:
+        got = recurrence.projection(*values, scored, dropout, state)
+    else:
+        got = recurrence.states(*values[:5], scored, state)
+    direction = torch.randn(got.shape, generator=generator).to(device) * 1e-4
+    got = [got, *torch.autograd.grad(got, learned, direction), state]
 
     x, attributes, wx, wh, bias, weight = (value[-1].double() for value in values)
     weights = {"weight_ih_l0": wx, "weight_hh_l0": wh, "bias_ih_l0": bias, "bias_hh_l0": torch.zeros_like(bias)}
     lstm = torch.nn.LSTM(daily + static, hidden).to(device).double()
+    inputs = torch.cat([x, attributes.expand(days, -1, -1)], 2), first[-1:].double().chunk(2, 2)
     with torch.backends.cudnn.flags(enabled=False):
-        want = torch.func.functional_call(lstm, weights, torch.cat([x, attributes.expand(days, -1, -1)], 2))[0][
-            -scored:
-        ]
+        want, last = torch.func.functional_call(lstm, weights, inputs)
+    want = want[-scored:]
     if head:
         want = (want * dropout.kept(*want.shape)[-1]) @ weight
-    want = [want, *(gradient[-1] for gradient in torch.autograd.grad(want, learned, direction[-1].double()))]
-    return [((a[-1] - b).norm() / b.norm()).item() for a, b in zip(got, want)]
+    gradients = torch.autograd.grad(want, learned, direction[-1].double())
+    want = [want, *(gradient[-1] for gradient in gradients), torch.cat(last, 2)[0]]
+    return [((a[-1] - b).norm() / b.norm()).item() for a, b in zip(got, want) if a is not None]

@@ -1,6 +1,7 @@
 """Time every sensible tile of the walks on this GPU, for `trainables.kernels.tiles.TUNED`."""
 
 import multiprocessing
+import os
 from itertools import product
 
 import torch
@@ -9,29 +10,16 @@ from trainables.kernels import tiles
 from trainables.kernels.tiles import Tile
 
 DAYS, WIDTH = 64, 32
-PACKS = {"wide": (33, 256), "many": (264, 16), "few": (4, 128)}  # members, batch
+# members, batch
+PACKS = {"paper": (33, 256), "many 16": (264, 16), "many 8": (264, 8), "many 4": (264, 4), "few 16": (8, 16)}
+STREAMED = [(16, 256, 0), (32, 256, 0), (64, 256, 0), (32, 256, 1), (64, 256, 1), (64, 64, 1), (128, 64, 1)]
 
 
 def choices(hidden):
-    resident = [(windows, hidden, hidden, flip) for windows, flip in product((16, 32, 64), (0, 1)) if hidden <= 128]
-    streamed = [
-        (windows, units, summed, flip)
-        for windows, (units, summed, flip) in product(
-            (16, 32, 64),
-            [
-                (16, 256, 0),
-                (32, 256, 0),
-                (64, 256, 0),
-                (16, 256, 1),
-                (32, 256, 1),
-                (64, 64, 1),
-                (128, 64, 1),
-                (64, 64, 0),
-            ],
-        )
-        if hidden == 256
-    ]
-    return [Tile(*shape, warps, stages) for shape, warps, stages in product(resident + streamed, (4, 8), (2, 3))]
+    shapes = STREAMED if hidden > 128 else [(hidden, hidden, 0), (hidden, hidden, 1)]
+    stages = (2, 3) if hidden > 128 else (2, 4)
+    every = product((4, 8, 16, 32, 64), shapes, (4, 8), stages)
+    return [Tile(windows, *shape, warps, stages) for windows, shape, warps, stages in every]
 
 
 def walk_once(direction, hidden, tile, members, batch):
@@ -74,18 +62,26 @@ def microseconds(launch):
     return start.elapsed_time(end) * 1000 / 3 / DAYS
 
 
+def compiled(every):
+    """Those of the (direction, hidden size, tile) that work on this card. Compiling is the slow part."""
+    with multiprocessing.get_context("spawn").Pool(max(1, len(os.sched_getaffinity(0)) - 4)) as pool:
+        return [choice for choice, works in zip(every, pool.map(_warm, every, 2)) if works]
+
+
+def times(every):
+    """For each direction, hidden size and pack: (µs a day, tile), the fastest first."""
+    found = {}
+    for (way, hidden, tile), (pack, (members, batch)) in product(every, PACKS.items()):
+        if batch % tile.windows == 0 and 16 * tile.windows >= batch:
+            took = microseconds(walk_once(way, hidden, tile, members, batch))
+            found.setdefault(f"{way} {hidden}, {pack}", []).append((round(took, 2), tuple(tile)))
+    return {case: sorted(results) for case, results in sorted(found.items())}
+
+
 def main():
     every = [(way, hidden, tile) for way, hidden in product(tiles.TUNED, (64, 128, 256)) for tile in choices(hidden)]
-    with multiprocessing.get_context("spawn").Pool(14) as pool:  # compiling into Triton's cache is the slow part
-        every = [choice for choice, works in zip(every, pool.map(_warm, every, 4)) if works]
-    times = {}
-    for (way, hidden, tile), (pack, (members, batch)) in product(every, PACKS.items()):
-        if tile.windows == 16 or pack == "wide":
-            took = microseconds(walk_once(way, hidden, tile, members, batch))
-            times.setdefault((way, hidden, pack), []).append((round(took, 2), tuple(tile)))
-    for case, results in sorted(times.items()):
-        print(*case, "µs a day:", *sorted(results)[:4])
-    return times
+    for case, results in times(compiled(every)).items():
+        print(case, "µs a day:", *results[:4])
 
 
 if __name__ == "__main__":

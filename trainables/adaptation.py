@@ -14,7 +14,7 @@ from trainables.cache import Cache
 from trainables.cost import Device
 from trainables.fits import Fit, Job, Schedule, Span, Task
 from trainables.network import Network
-from trainables.recipes import annealed
+from trainables.recipes import fine_tuning
 from trainables.runner import run, trainer_for
 
 RATES = (5e-4, 1.5e-3)  # members take turns: at held-out gauges, no one rate did as well as the mean of two
@@ -27,8 +27,7 @@ def _schedule(network: Network, period: Period) -> Schedule:
     steps = round(STEPS * float(np.clip(years**0.5, 0.4, 4)))
     if network.simulated_days == 1:
         return Schedule(1, steps // 2, 32, scored_days=1, simulated_days=1, cosine=True)
-    batch = int(np.clip(round(years), 1, 4))
-    return annealed(steps, batch, period, network.model, rounds=1)
+    return fine_tuning(steps, period, network.model, rounds=1)
 
 
 def adapt(

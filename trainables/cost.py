@@ -13,7 +13,7 @@ SECONDS: dict[Device, float] = {"cpu": 2.8e-6, "gpu": 1.5e-9}
 
 def work(fit: Fit, head_start: int = 0) -> float:
     """In days of one window, forward and backward, at hidden size 64. It ignores early stopping."""
-    days = max(fit.schedule.batch, 4) * (fit.warm_up + fit.schedule.scored_days)
+    days = max(fit.batch, 4) * fit.window
     network = max(fit.hidden_size / 64, 0.4) ** 1.35 * (2 if fit.model.endswith(":paper") else 1)  # its wide input
     each_day = (0 if fit.model == "hbv" else network) + is_hbv(fit.model)
     return float((fit.rounds - head_start) * fit.steps_per_round * days * each_day)

@@ -4,12 +4,13 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from math import ceil
 from typing import Any, Literal
 
-from catchments.periods import Period
+from catchments.periods import YEAR, Period
 from trainables.scaling import Scaler
 
-NUMERICS = 1  # raise it with any change that alters what training gives, so that stored fits are not reused
+NUMERICS = 2  # raise it with any change that alters what training gives, so that stored fits are not reused
 LEAD = 730  # days of further warm-up for a long window, where the forcing has them; slow aquifers need it
 
 
@@ -24,8 +25,8 @@ class Schedule:
 
     rounds: int
     steps: int | None  # a round; None passes once over every observed day, in a random order
-    batch: int
-    scored_days: int  # of each window, after its warm-up
+    batch: int  # windows in a step; with carried state, years of windows
+    scored_days: int  # of each window, after its warm-up; with carried state, the most days that a window may have
     simulated_days: int | None  # of each window when simulating; None is one continuous run
     patience: int | None = None  # rounds without a better validation score before stopping
     cosine: bool = False  # the rate rises for 3% of the steps and then falls to zero; else it is constant
@@ -34,6 +35,7 @@ class Schedule:
     gradient_norm: float | None = 1
     uniform: bool = False  # any gauge and first day are as likely as any other; else windows lie around observed days
     prediction_warm_up: int | None = None  # days; None is as in training
+    turns: int = 0  # steps until a window's state is carried into the next, see `streams`; 0 warms each window up anew
 
     key = cached_property(_key)
 
@@ -90,6 +92,19 @@ class Fit:
     def warm_up(self) -> int:
         """Days before the first scored one. A sequence-to-one window counts its scored day in its length."""
         return self.sequence_length - (self.schedule.scored_days == 1)
+
+    @property
+    def window(self) -> int:
+        """The days of a training window, with any warm-up of its own. Gradients reach back no further."""
+        if not self.schedule.turns:
+            return self.warm_up + self.schedule.scored_days
+        return ceil(self.sequence_length / ceil(self.sequence_length / self.schedule.scored_days))
+
+    @property
+    def batch(self) -> int:
+        """Windows in a step. With carried state, shorter windows are more, so that a step costs the same."""
+        in_a_year = min(YEAR / self.window, 8) if self.schedule.turns else 1
+        return max(1, round(self.schedule.batch * in_a_year))
 
     @property
     def prediction_warm_up(self) -> int:

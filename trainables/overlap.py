@@ -34,7 +34,7 @@ def packs(jobs: Sequence[Job], most_bytes: float) -> list[Sequence[Job]]:
 
     def duration(pack: Sequence[Job]) -> int:
         fit = pack[0].fit
-        return fit.rounds * fit.steps_per_round * (fit.warm_up + fit.schedule.scored_days) * fit.hidden_size
+        return fit.rounds * fit.steps_per_round * fit.window * fit.hidden_size
 
     return sorted(result, key=duration, reverse=True)
 

@@ -7,13 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables import capture, sampling
+from trainables import capture, recurrence, sampling
 from trainables.dropout import Dropout
 from trainables.fits import Fit
 from trainables.models.base import Model
 from trainables.simulation import Simulation
 from trainables.state import State
-from trainables.windows import Resident, Scales
+from trainables.streams import NEW, Streams
+from trainables.windows import Resident, Scales, Windows
 
 STEPS_IN_FLIGHT = 32  # queued on a stream before other packs get their turn
 DIVERGED = 1e8  # a mean loss that no working model comes near
@@ -21,8 +22,14 @@ DIVERGED = 1e8  # a mean loss that no working model comes near
 
 def step_bytes(fit: Fit, model: Model) -> int:
     """The memory that one member needs while it trains on a GPU."""
-    windows = -(-fit.schedule.batch // 16) * 16 * (fit.warm_up + fit.schedule.scored_days)
-    return windows * model.bytes_per_day + 64 * sum(prod(shape) for shape in model.shapes.values())
+    windows = recurrence.padded_batch(fit.batch) * fit.window * model.bytes_per_day
+    carried = 4 * (fit.schedule.turns + 4) * fit.batch * model.state_size
+    return windows + carried + 64 * sum(prod(shape) for shape in model.shapes.values())
+
+
+def _drawn_by(fit: Fit) -> tuple[str, int, bool]:
+    """What decides a member's windows and masks. The points of a grid see the same ones."""
+    return fit.task.key, fit.seed, fit.parent is None
 
 
 class Pack:
@@ -31,11 +38,10 @@ class Pack:
     def __init__(self, fits: Sequence[Fit], model: Model, state: State, resident: Resident) -> None:
         self.fits, self.model, self.state, self.resident = fits, model, state, resident
         lead, dataset, put = fits[0], resident.dataset, resident.put
-        self.schedule, self.warm_up = lead.schedule, lead.warm_up
+        self.schedule, self.warm_up, self.window = lead.schedule, lead.warm_up, lead.window
         self.scales = Scales.of([fit.task.scaler for fit in fits], resident.device)
         self.pools = [sampling.pool(dataset, fit) for fit in fits]
         self.spread = put(np.stack([pool.spread for pool in self.pools]))
-        self.stop = put(np.array([[dataset.days(fit.task.training.period).stop] for fit in fits]))
         self.dropout = put(np.array([fit.dropout for fit in fits], np.float32))
         learns = np.array([[f.modules is None or n.split(".")[0] in f.modules for n in model.shapes] for f in fits])
         sizes = [prod(shape) for shape in model.shapes.values()]
@@ -45,15 +51,15 @@ class Pack:
         stride = self.schedule.simulated_days
         self.validation = Simulation(resident, validations, self.warm_up, stride) if validations else None
 
-        # One round's plan, which each step reads at the cursor: windows, then the dropout seed and the rate's bits.
-        self.plan = put(np.empty((lead.steps_per_round, len(fits), self.schedule.batch + 2), np.int32))
+        # One round's plan, which each step reads at the cursor: the windows' positions, how many of their days may be
+        # scored, the dropout seed and the rate's bits.
+        self.plan = put(np.empty((lead.steps_per_round, len(fits), 2 * lead.batch + 2), np.int32))
         self.cursor = put(np.zeros(1, np.int64))
-        self.loss = put(np.zeros(len(fits), np.float32))
+        self.loss = put(np.full(len(fits), np.nan, np.float32))  # the mean over the last round
         self.replay: Callable[[], None] | None = None
+        self._streams: dict[tuple[str, int, bool], Streams] = {}
 
-    def loss_and_gradient(self, positions: Tensor, seeds: Tensor) -> tuple[Tensor, Tensor]:
-        lengths = self.stop - positions % self.resident.days
-        windows = self.resident.windows(positions, lengths, self.warm_up, self.schedule.scored_days)
+    def loss_and_gradient(self, windows: Windows, seeds: Tensor) -> tuple[Tensor, Tensor]:
         observed = self.resident.observed(windows, self.spread)
         flat = self.state.weights.detach().requires_grad_()
         with torch.autograd.set_multithreading_enabled(False):
@@ -63,27 +69,49 @@ class Pack:
 
     def step(self) -> None:
         """One step of the plan, with nothing read on the host."""
-        plan = self.plan.index_select(0, self.cursor)[0]
-        loss, gradient = self.loss_and_gradient(plan[:, :-2], plan[:, -2].contiguous())
+        plan, carried = self.plan.index_select(0, self.cursor)[0], self.state.carried
+        positions, lengths = plan[:, :-2].chunk(2, 1)
+        seeds, rate = plan[:, -2].contiguous(), plan[:, -1].contiguous().view(torch.float32)
+        if self.schedule.turns:
+            turn = self.cursor % self.schedule.turns
+            before = carried.index_select(1, turn)[:, 0]
+            state = before.masked_fill((lengths == NEW)[..., None], 0)
+            loss, gradient = self.loss_and_gradient(
+                self.resident.windows(positions, lengths, 0, self.window, state), seeds
+            )
+            carried.index_copy_(1, turn, torch.where(rate[:, None, None] > 0, state, before)[:, None])
+        else:
+            windows = self.resident.windows(positions, lengths, self.warm_up, self.schedule.scored_days)
+            loss, gradient = self.loss_and_gradient(windows, seeds)
         if self.learns is not None:
             gradient *= self.learns
         averaged_steps = self.schedule.averaging * self.schedule.rounds * len(self.plan)
-        self.state.descend(gradient, plan[:, -1].contiguous().view(torch.float32), self.schedule, averaged_steps)
+        self.state.descend(gradient, rate, self.schedule, averaged_steps)
         self.loss += loss
         self.cursor += 1
 
+    def _draw(self, fit: Fit, pool: sampling.Pool, round_: int) -> np.ndarray:
+        """A member's plan, but for its rates."""
+        dataset = self.resident.dataset
+        if self.schedule.turns:
+            if (drawn_by := _drawn_by(fit)) not in self._streams:
+                self._streams[drawn_by] = Streams(dataset, fit, pool)
+            positions, lengths = self._streams[drawn_by].windows(round_)
+        else:
+            positions = sampling.draw(dataset, fit, pool.positions, round_)
+            lengths = dataset.days(fit.task.training.period).stop - positions % dataset.period.days
+        return np.column_stack([positions, lengths, sampling.dropout_seeds(fit, round_, len(positions))])
+
     def _lay_plan(self, rounds: Sequence[int | None]) -> int:
-        plan = np.zeros(self.plan.shape, np.int32)
-        plan[..., :-2] = -1
-        drawn: dict[tuple[str, int, int], np.ndarray] = {}  # the points of a grid see the same windows and masks
+        plan = np.zeros(self.plan.shape, np.int32)  # with no day to score, and no rate
+        drawn: dict[object, np.ndarray] = {}
         for member, (fit, pool, round_) in enumerate(zip(self.fits, self.pools, rounds)):
             if round_ is None:
                 continue
-            if (stream := (fit.task.key, fit.seed, round_)) not in drawn:
-                windows = sampling.draw(self.resident.dataset, fit, pool.positions, round_)
-                drawn[stream] = np.column_stack([windows, sampling.dropout_seeds(fit, round_, len(windows))])
-            steps = len(drawn[stream])
-            plan[:steps, member, :-1] = drawn[stream]
+            if (own := (_drawn_by(fit), round_)) not in drawn:
+                drawn[own] = self._draw(fit, pool, round_)
+            steps = len(drawn[own])
+            plan[:steps, member, :-1] = drawn[own]
             plan[:steps, member, -1] = sampling.rates(fit, round_, steps).astype(np.float32).view(np.int32)
         self.plan.copy_(torch.from_numpy(plan))
         self.cursor.zero_()
@@ -92,24 +120,23 @@ class Pack:
 
     def train(self, rounds: Sequence[int | None]) -> Iterator[None]:
         """Train each member through the round given for it, and validate it. None sits a member out."""
-        steps = self._lay_plan(rounds)
+        steps, begun = self._lay_plan(rounds), self.state.steps.clone()
         active = self.resident.put(np.array([round_ is not None for round_ in rounds]))
-        device = self.resident.device
         for step in range(steps):
             (self.replay or self.step)()
             if self.replay is None:
-                self.replay = capture.replayable(
-                    self.step, device, len(self.fits) * step_bytes(self.fits[0], self.model)
-                )
+                needed = len(self.fits) * step_bytes(self.fits[0], self.model)
+                self.replay = capture.replayable(self.step, self.resident.device, needed)
             if step % STEPS_IN_FLIGHT == STEPS_IN_FLIGHT - 1:
                 yield
         self.state.rounds.add_(active)
-        self.loss /= steps
+        self.loss /= (self.state.steps - begun).clamp_min(1)
         self.validate(active)
         yield
 
     def validate(self, members: Tensor) -> None:
         score = self.validation.score(self.model, self.state.average, self.scales) if self.validation else None
+        self.state.record(self.loss, score, members)
         self.state.judge(score, members)
 
     def diverged(self) -> np.ndarray:

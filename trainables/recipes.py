@@ -12,6 +12,8 @@ Recipe = Literal["fast", "paper"]
 Stage = Literal["pre-training", "fine-tuning", "local"]  # local: on the target alone, from random weights
 
 FAST_ROUNDS = 10
+TURNS = 10  # see `streams`
+SEASON = 92  # days
 SIMULATED_DAYS = 1096  # by one window; over decades, an LSTM's cell state drifts beyond what it was trained on
 PAPER_PREDICTION_WARM_UP = 3287  # days, in the ungauged study
 
@@ -61,19 +63,35 @@ def _paper(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule
 
 def _fast(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule:
     gauges = len(training.gauges)
-    if stage != "pre-training":
-        steps, batch = 100 if stage == "fine-tuning" else 300, _windows(training.period)
-    elif gauges <= 40:
-        steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 16
+    if stage == "fine-tuning":
+        return fine_tuning(budget.steps or 50, training.period, model, rounds=5)
+    if stage == "local":
+        return annealed(budget.steps or 300, _years(training.period), training.period, model, turns=1)
+    if gauges <= 40:
+        steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 4
     else:
-        steps, batch = min(4000, 1500 + 250 * (gauges // 60)), 32 if gauges <= 120 else 64 if gauges <= 300 else 128
+        steps, batch = min(4000, 1500 + 250 * (gauges // 60)), 8 if gauges <= 120 else 16
     return annealed(budget.steps or steps, batch, training.period, model)
 
 
-def annealed(steps: int, batch: int, period: Period, model: str, rounds: int = FAST_ROUNDS) -> Schedule:
+def _years(period: Period) -> int:
+    """A batch for one gauge: its record and a year of warm-up, since it holds no more that differ."""
+    return min(8, max(1, round(period.days / YEAR)) + 1)
+
+
+def annealed(
+    steps: int, batch: int, period: Period, model: str, rounds: int = FAST_ROUNDS, turns: int = TURNS
+) -> Schedule:
     """The fast recipe's schedule. HBV's stores stay bounded, so it is simulated in one run."""
     rounds, simulated = min(rounds, steps), None if is_hbv(model) else SIMULATED_DAYS
-    return Schedule(rounds, round(steps / rounds), batch, _scored_days(period), simulated, cosine=True, averaging=0.05)
+    each, longest = round(steps / rounds), max(2, period.days)
+    return Schedule(rounds, each, batch, longest, simulated, cosine=True, averaging=0.05, turns=min(turns, each))
+
+
+def fine_tuning(steps: int, period: Period, model: str, rounds: int) -> Schedule:
+    """The seasons of one record run side by side, which takes a quarter of the time of one after another."""
+    own = annealed(steps, _years(period), period, model, rounds, turns=1)
+    return replace(own, scored_days=min(own.scored_days, SEASON))
 
 
 def _within(own: Schedule, budget: Budget) -> Schedule:

@@ -10,6 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from catchments.dataset import Dataset
+from catchments.periods import YEAR
 from trainables.fits import Fit, Span
 
 
@@ -17,6 +18,15 @@ from trainables.fits import Fit, Span
 class Pool:
     positions: np.ndarray  # of every day that can be scored
     spread: np.ndarray  # [gauges of the dataset]: standard deviation of flow over the period, mm/day
+    records: np.ndarray  # where in `positions` each record begins, and the last ends
+
+    def record_of(self, index: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first and last position of the record that holds each of positions[index].
+
+        A record is of one gauge, and has no gap in its forcing and no year without flow.
+        """
+        record = np.searchsorted(self.records, index, "right")
+        return self.positions[self.records[record - 1]], self.positions[self.records[record] - 1]
 
 
 @lru_cache(maxsize=4)
@@ -34,7 +44,10 @@ def _small_pool(dataset: Dataset, span: Span, warm_up: int) -> Pool:
         observed = dataset.flow[row, days]
         observed = observed[~np.isnan(observed)]
         spread[row] = observed.std() if len(observed) else 1
-    return Pool(positions[~np.isnan(dataset.usable_flow(span.gauges, span.period, warm_up))], spread)
+    positions = positions[~np.isnan(dataset.usable_flow(span.gauges, span.period, warm_up))]
+    apart = np.diff(positions)
+    joined = (apart == np.diff(dataset.unbroken.ravel()[positions])) & (apart > 0) & (apart <= YEAR)
+    return Pool(positions, spread, np.concatenate([[0], np.flatnonzero(~joined) + 1, [len(positions)]]))
 
 
 def pool(dataset: Dataset, fit: Fit) -> Pool:
@@ -43,7 +56,7 @@ def pool(dataset: Dataset, fit: Fit) -> Pool:
 
 
 def draw(dataset: Dataset, fit: Fit, positions: np.ndarray, round_: int) -> np.ndarray:
-    """[steps, batch]: one round's windows, decided by the seed and the round alone."""
+    """[steps, batch]: one round's windows where each has its own warm-up, decided by the seed and the round alone."""
     schedule, random = fit.schedule, np.random.default_rng([fit.seed, round_, 1])
     if schedule.steps is None:
         spare = -len(positions) % schedule.batch

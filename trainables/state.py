@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.fits import Schedule
+from trainables.fits import Fit, Schedule
 from trainables.network import Arrays
 
 
@@ -24,18 +24,27 @@ class State:
     rounds: Tensor
     best_round: Tensor
     best_score: Tensor
+    carried: Tensor  # [members, turns, batch, model's state size]: where each stream stands
+    history: Tensor  # [members, rounds + 1, 3]: steps, mean loss and validation score, from round 0 on; NaN if none
 
     @classmethod
-    def new(cls, weights: Tensor) -> "State":
-        zero = weights.new_zeros(len(weights))
-        moments = torch.zeros_like(weights), torch.zeros_like(weights)
+    def new(cls, weights: Tensor, fit: Fit, state_size: int) -> "State":
+        """For members of the shape of `fit`."""
+        members, moments = len(weights), (torch.zeros_like(weights), torch.zeros_like(weights))
+        steps, rounds, best_round = (weights.new_zeros(members) for _ in range(3))
         return cls(
-            weights, *moments, weights.clone(), weights.clone(), zero, zero.clone(), zero.clone(), zero - torch.inf
-        )
+            weights, *moments, weights.clone(), weights.clone(), steps, rounds, best_round, steps - torch.inf,
+            weights.new_zeros(members, fit.schedule.turns, fit.batch, state_size),
+            weights.new_full((members, fit.schedule.rounds + 1, 3), torch.nan),
+        )  # fmt: skip
 
     def select(self, members: Sequence[int]) -> "State":
         index = torch.tensor(members, device=self.weights.device)
         return State(**{name: values[index] for name, values in vars(self).items()})
+
+    def on_host(self) -> "State":
+        """A copy, which training leaves alone."""
+        return State(**{name: values.to("cpu", copy=True) for name, values in vars(self).items()})
 
     def checkpoint(self, member: int) -> Arrays:
         return {name: values[member].cpu().numpy() for name, values in vars(self).items()}
@@ -63,6 +72,12 @@ class State:
         self.weights.addcmul_(update, rate, value=-1)
         # Early on the mean spans a fifth of the steps so far, so that it forgets the random start.
         self.average.lerp_(self.weights, active / (steps / 5).clamp(1, max(1, averaged_steps)))
+
+    def record(self, loss: Tensor, score: Tensor | None, members: Tensor) -> None:
+        """Add the round that these members have just ended to their history."""
+        now = members[:, None] & (torch.arange(self.history.shape[1], device=loss.device) == self.rounds[:, None])
+        entry = torch.stack([self.steps, loss, loss * torch.nan if score is None else score], 1)
+        torch.where(now[..., None], entry[:, None], self.history, out=self.history)
 
     def judge(self, score: Tensor | None, judged: Tensor) -> None:
         """Keep the weights of the `judged` members that scored better than ever; without a score, of them all."""

@@ -2,11 +2,14 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import isfinite
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from trainables import models, sampling
 from trainables.cache import Cache
@@ -21,6 +24,10 @@ from trainables.windows import Resident, Scales
 REPACK_BELOW = 0.75  # share of a pack still training
 
 
+def _rounded(value: float) -> float | None:
+    return float(f"{value:.6g}") if isfinite(value) else None
+
+
 @dataclass
 class Trainer:
     resident: Resident
@@ -32,6 +39,11 @@ class Trainer:
     def _keeper(self) -> Keeper:
         return Keeper(self.cache)
 
+    @cached_property
+    def _writer(self) -> ThreadPoolExecutor:
+        """For checkpoints, so that the thread that feeds a GPU never waits for a disk or a bucket."""
+        return ThreadPoolExecutor(1)
+
     @property
     def device_name(self) -> str:
         device = self.resident.device
@@ -42,6 +54,7 @@ class Trainer:
         lead, marked, saved = jobs[0].fit, clock(), time.monotonic()
         model = models.build(lead.model, lead.hidden_size, lead.task.scaler)
         state, seconds = self._start([job.fit for job in jobs], model), 0.0
+        saving: Future[None] | None = None
         while jobs:
             pack = Pack([job.fit for job in jobs], model, state, self.resident)
             untuned = self.resident.put(np.array([fit.parent is not None for fit in pack.fits])) & (state.rounds == 0)
@@ -51,13 +64,16 @@ class Trainer:
             diverged = np.zeros(len(jobs), bool)
             while (live := self._live(pack) & ~diverged).mean() >= REPACK_BELOW:
                 if time.monotonic() - saved > self.checkpoint_seconds:
-                    for member in np.flatnonzero(~diverged).tolist():
-                        self.cache.write("checkpoints", pack.fits[member].whole.key, state.checkpoint(member))
+                    if saving:
+                        saving.result()
+                    saving = self._writer.submit(self._save, pack.fits, state.on_host(), np.flatnonzero(~diverged))
                     saved = time.monotonic()
                 for _ in pack.train([int(done) if on else None for done, on in zip(state.rounds.tolist(), live)]):
                     yield []
                 diverged |= pack.diverged()
                 self.progress.update({fit.key: n / fit.rounds for fit, n in zip(pack.fits, state.rounds.tolist())})
+            if saving:
+                saving.result()  # or a late checkpoint could outlive its fit
             del pack  # and its graph's memory with it
             ended = np.flatnonzero(~live).tolist()
             final = state.select(ended)
@@ -74,6 +90,9 @@ class Trainer:
             jobs = [job for job, on in zip(jobs, live) if on]
             state = state.select(np.flatnonzero(live).tolist()) if jobs else state
 
+    def _save(self, fits: Sequence[Fit], state: State, members: np.ndarray) -> None:
+        self.cache.each(lambda m: self.cache.write("checkpoints", fits[m].whole.key, state.checkpoint(m)), members)
+
     def _start(self, fits: Sequence[Fit], model: Model) -> State:
         starts: dict[str | int, np.ndarray] = {}
         origins = [fit.parent.key if fit.parent else fit.seed for fit in fits]
@@ -85,7 +104,8 @@ class Trainer:
             else:
                 raise FileNotFoundError(f"The weights of fit {origin} left {self.cache.folder} while in use.")
         order = {origin: number for number, origin in enumerate(starts)}
-        state = State.new(self.resident.put(np.stack([*starts.values()]))[[order[origin] for origin in origins]])
+        first = self.resident.put(np.stack([*starts.values()]))[[order[origin] for origin in origins]]
+        state = State.new(first, fits[0], model.state_size)
         checkpoints = self.cache.each(lambda fit: self.cache.read("checkpoints", fit.whole.key), fits)
         for member, (fit, checkpoint) in enumerate(zip(fits, checkpoints)):
             if checkpoint and checkpoint["rounds"] <= fit.rounds:
@@ -97,10 +117,10 @@ class Trainer:
         patient = rounds - best_round < (pack.schedule.patience or np.inf)
         return patient & (rounds < [fit.rounds for fit in pack.fits]) & [len(p.positions) > 0 for p in pack.pools]
 
-    def _simulate(self, fits: Sequence[Fit], model: Model, state: State) -> dict[str, torch.Tensor]:
+    def _simulate(self, fits: Sequence[Fit], model: Model, state: State) -> dict[str, Tensor]:
         """Each series of each predicted span, named like "0.flow"."""
         lead = fits[0]
-        series: dict[str, torch.Tensor] = {}
+        series: dict[str, Tensor] = {}
         for number, spans in enumerate(zip(*(fit.task.predictions for fit in fits))):
             simulation = Simulation(self.resident, spans, lead.prediction_warm_up, lead.schedule.simulated_days)
             run = simulation.run(model, state.best, Scales.of([fit.task.scaler for fit in fits], self.resident.device))
@@ -110,8 +130,8 @@ class Trainer:
 
     def _outcomes(self, jobs: Sequence[Job], state: State, diverged: np.ndarray, seconds: float) -> list[Outcome]:
         outcomes, device = [], self.device_name
-        columns = (values.tolist() for values in (state.best_score, state.best_round, state.rounds, state.steps))
-        for job, failed, score, best_round, rounds, steps in zip(jobs, diverged, *columns):
+        columns = state.best_score, state.best_round, state.rounds, state.steps, state.history
+        for job, failed, score, best_round, rounds, steps, history in zip(jobs, diverged, *map(Tensor.tolist, columns)):
             error = None
             if failed:
                 error = f"diverged in round {rounds:.0f}; try a lower learning rate"
@@ -120,5 +140,6 @@ class Trainer:
             elif job.fit.task.validation and not np.isfinite(score):
                 error = "no gauge has varying flow and complete forcing in its validation period"
             score = None if error or not job.fit.task.validation else score
-            outcomes.append(Outcome(job.fit.key, score, error, int(best_round), int(steps), seconds, device))
+            history = [(int(step), _rounded(loss), _rounded(own)) for step, loss, own in history if isfinite(step)]
+            outcomes.append(Outcome(job.fit.key, score, error, int(best_round), int(steps), seconds, device, history))
         return outcomes

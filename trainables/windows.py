@@ -71,6 +71,7 @@ class Windows:
     attributes: Tensor  # [members, batch, attributes]; NaN where missing
     valid: Tensor  # [members, scored, batch]: the days with unbroken forcing since the window began
     places: Tensor  # [members, scored, batch]: those days' positions in the dataset
+    state: Tensor | None = None  # [members, batch, model's state size] to start from; the model leaves its last there
 
     @property
     def scored(self) -> int:
@@ -108,14 +109,16 @@ class Resident:
     def put(self, values: np.ndarray) -> Tensor:
         return torch.from_numpy(values).to(self.device)
 
-    def windows(self, positions: Tensor, lengths: Tensor, warm_up: int, scored: int) -> Windows:
+    def windows(
+        self, positions: Tensor, lengths: Tensor, warm_up: int, scored: int, state: Tensor | None = None
+    ) -> Windows:
         """positions, lengths: [members, batch]; see `sampling`. Only a window's first `lengths` days are valid."""
         offsets = torch.arange(-warm_up, scored, device=self.device)[:, None]
         places = (positions[:, None] + offsets).clamp_(0, len(self.flow) - 1)
         forcing = self.forcing[places].nan_to_num_()
         places, offsets = places[:, warm_up:], offsets[warm_up:]
         valid = (self.unbroken[places] > offsets + warm_up) & (offsets < (lengths * (positions >= 0))[:, None])
-        return Windows(forcing, self.attributes[places[:, 0] // self.days], valid, places)
+        return Windows(forcing, self.attributes[places[:, 0] // self.days], valid, places, state)
 
     def observed(self, windows: Windows, spread: Tensor) -> Observed:
         """spread: [members, gauges of the dataset]."""

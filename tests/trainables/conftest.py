@@ -34,7 +34,7 @@ class Bench:
         scaler = Scaler(*scalers.inputs(gauges, self.training), scalers.flow(gauges, self.training))
         validation = Span(gauges, self.validation)
         task = Task("generated", scaler, Span(gauges, self.training), validation, (validation,))
-        schedule = schedule or Schedule(4, 5, 4, scored_days=20, simulated_days=None, cosine=True, averaging=0.2)
+        schedule = schedule or Schedule(4, 5, 1, 20, simulated_days=None, cosine=True, averaging=0.2, turns=2)
         return replace(Fit("lstm", task, schedule, 12, 0.3, 15, 1e-2, 0), **changes)
 
     def trainer(self, **options):

@@ -1,8 +1,5 @@
 """What the interpreter cannot show: compiled kernels, CUDA graphs, streams and cuDNN."""
 
-import sys
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -15,7 +12,7 @@ from trainables.runner import trainer_for
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
-@pytest.mark.parametrize("batch", [5, 3200], ids=["narrow tiles", "wide tiles"])
+@pytest.mark.parametrize("batch", [3, 5, 13, 3200])
 @pytest.mark.parametrize("hidden", [20, 64, 128, 256, 300])
 def test_the_compiled_kernel_agrees_with_float64(hidden, batch):
     from benchmarks.kernel_error import errors
@@ -28,7 +25,7 @@ def test_the_compiled_kernel_agrees_with_float64(hidden, batch):
 def test_overlapping_packs_train_as_a_cpu_does(bench, tmp_path, monkeypatch, model, fused):
     fits = [bench.fit(model=model, hidden_size=h, seed=s, learning_rate=1e-3) for h in (12, 128) for s in range(3)]
     with monkeypatch.context() as plain:  # torch's own LSTM is the reference
-        plain.setitem(sys.modules, "trainables.cpu", SimpleNamespace(lstm=SimpleNamespace(states=recurrence.on_torch)))
+        plain.setattr(recurrence, "_kernels", lambda daily: None)
         on_cpu = bench.train(*fits)
     if not fused:
         monkeypatch.setattr(devices, "is_fused", lambda device: False)

@@ -60,10 +60,12 @@ def test_samples_loss_gradient_and_simulation_are_theirs(both, bench):
     fit = replace(fit, task=replace(fit.task, scaler=their_scaler(samples)))
     model, resident = models.build(fit.model, fit.hidden_size, fit.task.scaler), bench.trainer().resident
     flat = torch.from_numpy(model.flatten({name: w.numpy() for name, w in network.state_dict().items()}))[None]
-    pack = Pack([fit], model, State.new(flat), resident)
+    pack = Pack([fit], model, State.new(flat, fit, 0), resident)
     positions = pack.pools[0].positions
     assert len(positions) == len(samples)
-    our_loss, gradient = pack.loss_and_gradient(torch.from_numpy(positions)[None], torch.zeros(1, dtype=torch.int32))
+    positions = torch.from_numpy(positions)[None]
+    windows = resident.windows(positions, torch.ones_like(positions), fit.warm_up, 1)
+    our_loss, gradient = pack.loss_and_gradient(windows, torch.zeros(1, dtype=torch.int32))
     assert our_loss.item() == pytest.approx(loss.item(), rel=1e-5)
     for name, weight in network.named_parameters():
         torch.testing.assert_close(model.unflatten(gradient)[name][0], weight.grad, rtol=1e-3, atol=1e-6)

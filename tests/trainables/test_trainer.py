@@ -122,9 +122,9 @@ def test_a_gap_in_the_forcing_is_never_simulated_or_learned_from(bench):
 
 
 @pytest.mark.parametrize("optimiser", ["adam", "adadelta"])
-def test_a_step_equals_torchs(optimiser):
+def test_a_step_equals_torchs(bench, optimiser):
     torch.manual_seed(0)
-    state, schedule = State.new(torch.randn(2, 30)), Schedule(1, 1, 1, 1, 1, optimiser=optimiser)
+    state, schedule = State.new(torch.randn(2, 30), bench.fit(), 0), Schedule(1, 1, 1, 1, 1, optimiser=optimiser)
     resting, reference = state.weights[1].clone(), state.weights[0].clone().requires_grad_()
     theirs = {"adam": torch.optim.Adam, "adadelta": torch.optim.Adadelta}[optimiser]([reference], lr=0.1)
     for size in (3, 0.01, 1, 0.1, 5):

@@ -1,49 +1,126 @@
-"""The walks as a differentiable function of one member's inputs and weights."""
+"""The walks as differentiable functions, with the signatures of `trainables.recurrence`."""
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from trainables.cpu import walks
+from trainables.cpu import vectors, walks
+from trainables.dropout import Dropout
 
 
-def _panels(matrix: Tensor) -> Tensor:
-    return matrix.unflatten(1, (-1, walks.LANES)).transpose(0, 1).contiguous()
+def _array(values: Tensor) -> np.ndarray:
+    """[rows, last axis], sharing its memory."""
+    array = (values.view(torch.uint16) if values.dtype == torch.bfloat16 else values).numpy()
+    return array.reshape(-1, array.shape[-1])
+
+
+def _panels(matrix: Tensor) -> np.ndarray:
+    """matrix: [columns, terms]. See `vectors.add_tile`."""
+    matrix = matrix.view(torch.int32) if matrix.dtype == torch.bfloat16 else matrix
+    if spare := -len(matrix) % vectors.COLUMNS:
+        matrix = pad(matrix, (0, 0, 0, spare))
+    return matrix.unflatten(0, (-1, vectors.COLUMNS)).mT.contiguous().numpy()
+
+
+class _Walk:
+    """One member's forward pass, and what its backward pass needs. Padded units have no weights, and stay at zero."""
+
+    def __init__(
+        self, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, state: Tensor | None, scored: int,
+        save: bool,
+    ) -> None:  # fmt: skip
+        (days, batch, self.inputs), self.units, self.static = daily.shape, wh.shape[1], static
+        inputs, units, size = self.inputs, self.units, self.units + -self.units % vectors.LANES
+        width = inputs + inputs % 2  # bfloat16 terms are multiplied in pairs
+        kind = torch.bfloat16 if vectors.HAS_BFLOAT16 and save and state is not None else torch.float32
+        self.w = torch.zeros(4, size, width + size, dtype=kind)
+        self.w[:, :units, :inputs] = wx[:, :inputs].unflatten(0, (4, units))
+        self.w[:, :units, width : width + units] = wh.unflatten(0, (4, units))
+        self.w = self.w.flatten(0, 1)
+        # Static inputs add the same to a window's gates each day.
+        bias = pad(torch.addmm(bias, static, wx[:, inputs:].T).view(batch, 4, units), (0, size - units)).flatten(1)
+
+        saved = days if save else 1
+        self.z, self.hidden = torch.empty(days + 1, batch, width + size, dtype=kind), torch.empty(scored, batch, size)
+        self.gates, self.cells = torch.empty(saved, batch, 4 * size), torch.empty(saved + 1, batch, size)
+        self.z[0], self.cells[0] = 0, 0
+        self.z[:-1, :, :width] = pad(daily, (0, width - inputs))
+        if state is not None:
+            self.z[0, :, width : width + units], self.cells[0, :, :units] = state[:, :units], state[:, units:]
+        walks.forward(_array(self.z), _panels(self.w), *map(_array, (bias, self.gates, self.cells, self.hidden)))
+        if state is not None:
+            state[:, :units], state[:, units:] = self.hidden[-1, :, :units], self.cells[days % (saved + 1), :, :units]
+
+    def backward(self, given: Tensor, to_daily: bool) -> tuple[Tensor | None, ...]:
+        """Gradients of (daily, static, input weights, recurrent weights, bias), from that of `hidden`."""
+        _, batch, size = self.cells.shape
+        dg = self.gates if self.z.dtype == torch.float32 else torch.empty_like(self.gates, dtype=self.z.dtype)
+        panels, bias = _panels(self.w[:, -size:].T.contiguous()), torch.zeros(batch, 4 * size)
+        dh, dc = np.zeros((2, batch, len(panels) * vectors.COLUMNS), np.float32)
+        walks.backward(_array(given), panels, *map(_array, (self.gates, self.cells, dg, bias)), dh, dc)
+        daily = (dg @ self.w[:, : self.inputs]).float() if to_daily else None
+        dw = (dg.flatten(0, 1).T @ self.z[:-1].flatten(0, 1)).view(4, size, -1)[:, : self.units].flatten(0, 1)
+        bias = bias.view(batch, 4, size)[..., : self.units].flatten(1)
+        wx = torch.cat([dw[:, : self.inputs].float(), bias.T @ self.static], 1)
+        return daily, None, wx, dw[:, -size:][:, : self.units].float(), bias.sum(0)
+
+
+def _walks(ctx: Any, values: tuple[Tensor, ...], scored: int, state: Tensor | None) -> list[_Walk]:
+    members = zip(*(part.detach() for part in values), [None] * len(values[0]) if state is None else state)
+    return [_Walk(*own, scored, any(ctx.needs_input_grad)) for own in members]  # type: ignore[call-arg]
+
+
+def _stacked(members: list[tuple[Tensor | None, ...]]) -> list[Tensor | None]:
+    parts: list[Any] = list(zip(*members))
+    return [None if own[0] is None else torch.stack(own) if len(own) > 1 else own[0][None] for own in parts]
 
 
 class _States(torch.autograd.Function):
-    """Of sizes that the walks take. weights: [4H, inputs + H]; bias: [batch, 4H]."""
-
     @staticmethod
-    def forward(ctx: Any, daily: Tensor, weights: Tensor, bias: Tensor, scored: int) -> Tensor:
-        (days, batch, inputs), hidden = daily.shape, len(weights) // 4
-        saved = days if any(ctx.needs_input_grad) else 1
-        z = daily.new_empty(days + 1, batch, inputs + hidden)
-        gates, cells = daily.new_empty(saved, batch, 4 * hidden), daily.new_empty(saved + 1, batch, hidden)
-        z[0], cells[0] = 0, 0
-        z[:-1, :, :inputs] = daily
-        walks.forward(*(part.detach().numpy() for part in (z, _panels(weights.T), bias.contiguous(), gates, cells)))
-        ctx.kept = z, weights.detach(), gates, cells
-        return z[-scored:, :, inputs:]
+    def forward(
+        ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int, state: Tensor | None
+    ) -> Tensor:
+        ctx.walks = _walks(ctx, (daily, static, wx, wh, bias), scored, state)
+        return torch.stack([walk.hidden[..., : walk.units] for walk in ctx.walks])
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
-        z, weights, gates, cells = vars(ctx).pop("kept")
-        wx, wh = weights.tensor_split([-cells.shape[2]], 1)
-        bias = torch.zeros_like(gates[0])
-        walks.backward(*(part.numpy() for part in (gradients[0].contiguous(), _panels(wh), gates, cells, bias)))
-        daily = gates @ wx if ctx.needs_input_grad[0] else None
-        return daily, (z[:-1].flatten(0, 1).T @ gates.flatten(0, 1)).T, bias, None
+        members = []
+        for walk, given in zip(vars(ctx).pop("walks"), gradients[0]):
+            walk.hidden[..., : walk.units] = given
+            members.append(walk.backward(walk.hidden, ctx.needs_input_grad[0]))
+        return *_stacked(members), None, None
 
 
-def states(daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
-    """`recurrence.states`, without the members axis."""
-    inputs, hidden = daily.shape[2], wh.shape[1]
-    spare = -hidden % walks.LANES  # units of no weight, which stay at zero
-    # Static inputs add the same to a window's gates each day.
-    bias = pad(torch.addmm(bias, static, wx[:, inputs:].T).unflatten(1, (4, -1)), (0, spare))
-    weights = pad(torch.cat([wx[:, :inputs], wh], 1).unflatten(0, (4, -1)), (0, spare, 0, spare))
-    padded: Tensor = _States.apply(daily, weights.flatten(0, 1), bias.flatten(1), scored)
-    return padded[..., :hidden] if spare else padded
+class _Projection(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, head: Tensor, scored: int,
+        dropout: Dropout, state: Tensor | None,
+    ) -> Tensor:  # fmt: skip
+        ctx.walks, ctx.factor = _walks(ctx, (daily, static, wx, wh, bias), scored, state), 1 / (1 - dropout.rate)
+        head = pad(head.detach() * ctx.factor[:, None], (0, -head.shape[1] % vectors.LANES))
+        ctx.heads = [
+            (_array(walk.hidden), _array(weight), walk.units, seed, threshold)
+            for walk, weight, seed, threshold in zip(ctx.walks, head, dropout.seed.tolist(), dropout.threshold.tolist())
+        ]
+        y = torch.empty(len(daily), scored, daily.shape[2])
+        for own, result in zip(ctx.heads, y.flatten(1).numpy()):
+            walks.head(*own, result)
+        return y
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
+        members, given = [], gradients[0].flatten(1).contiguous().numpy()
+        for walk, head, dy, factor in zip(vars(ctx).pop("walks"), vars(ctx).pop("heads"), given, ctx.factor):
+            dw = torch.zeros(walk.hidden.shape[2])
+            walks.head_backward(*head, dy, _array(dw))
+            members.append((*walk.backward(walk.hidden, ctx.needs_input_grad[0]), dw[: walk.units] * factor))
+        return *_stacked(members), None, None, None
+
+
+states = _States.apply
+projection = _Projection.apply

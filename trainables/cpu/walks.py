@@ -1,30 +1,31 @@
-"""The walks through time, as loops that the compiler turns into vector instructions. All is float32.
+"""The LSTM's passes through time, and its head with dropout. Each array has a row for each day of each window.
 
-    z       [days + 1, batch, inputs + H]    each day's inputs, beside the hidden state of the day before
-    gates   [days, batch, 4H]                in torch's order; the way back overwrites them with their gradients
-    cells   [days + 1, batch, H]
-    panels  [columns / LANES, terms, LANES]  a matrix of weights, cut into strips
+    z       [days + 1, inputs + H]   each day's inputs, beside the hidden state of the day before
+    gates   [days, 4H]               in torch's order
+    dg      [days, 4H]               the gradients of their pre-activations; it may be `gates` itself
+    cells   [days + 1, H]
+    hidden  [scored, H]              the last days' states
 
-H is a multiple of LANES. One file holds all, since Numba's cache watches only a function's own.
+H is a multiple of LANES. z, dg and the panels of weights are float32 or bfloat16, and all else is float32.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
+from numba import njit
 from numpy import float32
 from numpy.polynomial import Polynomial
 
-ROWS, LANES = 4, 16  # of the piece of a product that stays in registers
+from trainables.cpu.vectors import LANES, ROWS, add_tile, clip, load, mask, store, total
+
+Array = np.ndarray
+Vector = Any  # LANES floats
+
 _WINDOWS = 16  # walked together, so that their day stays in the cache
-_ONE, _HALF, _SATURATED = float32(1), float32(0.5), float32(8)
-# NaN and infinity keep their meaning: they are how a diverged fit shows.
-_OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy", "nogil": True}
-_inlined = njit(forceinline=True, **_OPTIONS)
+# Nothing here allocates, so no references need counting.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "nogil": True, "_nrt": False}
+_inlined: Callable[[Any], Any] = njit(forceinline=True, **_OPTIONS)
 
 
 def _compiled(function: Callable[..., None]) -> Callable[..., None]:
@@ -46,116 +47,111 @@ _ABOVE, _BELOW = _lambert(12)
 
 
 @_inlined
-def _tanh(x: float32) -> float32:
+def _tanh(x: Vector) -> Vector:
     """Within 1e-6. The C library's takes one value at a time."""
-    x = _SATURATED if x > _SATURATED else x
-    x = -_SATURATED if x < -_SATURATED else x
-    above, below = _ABOVE[0], _BELOW[0]
-    for value in _ABOVE[1:]:
-        above = above * (x * x) + value
-    for value in _BELOW[1:]:
-        below = below * (x * x) + value
+    x = clip(x, 8)
+    square = x * x
+    above, below = square * _ABOVE[0] + _ABOVE[1], square * _BELOW[0] + _BELOW[1]
+    for value in _ABOVE[2:]:
+        above = above * square + value
+    for value in _BELOW[2:]:
+        below = below * square + value
     return x * above / below
 
 
 @_inlined
-def _sigmoid(x: float32) -> float32:
-    return _HALF + _HALF * _tanh(_HALF * x)
-
-
-@intrinsic
-def _add_piece(_: Any, total: Any, values: Any, panels: Any, row: Any, panel: Any) -> Any:
-    """Adds values[row : row + ROWS] @ panels[panel] to its place in `total`.
-
-    Numba has no vector type, and without one the sums would go through memory at every term.
-    """
-    signature = types.void(total, values, panels, types.intp, types.intp)
-
-    def build(context: Any, code: Any, _: Any, arguments: Any) -> None:
-        *arrays, row, panel = arguments
-        total, values, panels = (
-            (kind, context.make_array(kind)(context, code, array)) for kind, array in zip(signature.args, arrays)
-        )
-        vector, number = ir.VectorType(ir.FloatType(), LANES), row.type
-
-        def at(array: Any, *indices: Any, kind: Any = vector) -> Any:
-            return code.bitcast(cgutils.get_item_pointer(context, code, array[0], array[1], indices), kind.as_pointer())
-
-        last = code.sub(code.extract_value(total[1].shape, 0), number(1))
-        rows = [code.add(row, number(offset)) for offset in range(ROWS)]
-        rows = [code.select(code.icmp_signed("<", row, last), row, last) for row in rows]  # spare ones repeat the last
-        places = [at(total, row, code.mul(panel, number(LANES))) for row in rows]
-        sums = [cgutils.alloca_once_value(code, code.load(place, align=4)) for place in places]
-        with cgutils.for_range(code, code.extract_value(values[1].shape, 1)) as term:
-            weights = code.load(at(panels, panel, term.index, number(0)), align=4)
-            for row, own in zip(rows, sums):
-                value = code.load(at(values, row, term.index, kind=vector.element))
-                spread = code.insert_element(vector(None), value, number(0))
-                spread = code.shuffle_vector(spread, spread, ir.VectorType(ir.IntType(32), LANES)(None))
-                product = code.fmul(spread, weights, flags=["contract"])
-                code.store(code.fadd(code.load(own), product, flags=["contract"]), own)
-        for place, own in zip(places, sums):
-            code.store(code.load(own), place, align=4)
-
-    return signature, build
+def _sigmoid(x: Vector) -> Vector:
+    return 0.5 + 0.5 * _tanh(0.5 * x)
 
 
 @_inlined
-def _add_product(total: np.ndarray, values: np.ndarray, panels: np.ndarray) -> None:
+def _product(result: Array, start: Array, values: Array, panels: Array) -> None:
     """For so few rows, BLAS spends longer cutting the weights into panels than multiplying. These are cut once."""
     for panel in range(len(panels)):
-        for row in range(0, len(total), ROWS):
-            _add_piece(total, values, panels, row, panel)  # type: ignore[call-arg]
+        for row in range(0, len(result), ROWS):
+            add_tile(result, start, values, panels, row, panel)
 
 
 @_inlined
-def _parts(gates: np.ndarray, hidden: int) -> tuple[np.ndarray, ...]:
-    return gates[:hidden], gates[hidden : 2 * hidden], gates[2 * hidden : 3 * hidden], gates[3 * hidden :]
+def _load_gates(gates: Array, row: int, unit: int, size: int) -> tuple[Vector, ...]:
+    i, f = load(gates, row, unit), load(gates, row, size + unit)
+    return i, f, load(gates, row, 2 * size + unit), load(gates, row, 3 * size + unit)
+
+
+@_inlined
+def _store_gates(gates: Array, row: int, unit: int, size: int, i: Vector, f: Vector, g: Vector, o: Vector) -> None:
+    store(gates, row, unit, i)
+    store(gates, row, size + unit, f)
+    store(gates, row, 2 * size + unit, g)
+    store(gates, row, 3 * size + unit, o)
 
 
 @_compiled
-def forward(z: np.ndarray, panels: np.ndarray, bias: np.ndarray, gates: np.ndarray, cells: np.ndarray) -> None:
-    """bias: [batch, 4H]. `gates` and `cells` may have room for one day and two, where no way back needs them."""
-    hidden = cells.shape[2]
-    for first in range(0, len(bias), _WINDOWS):
-        windows = range(first, min(first + _WINDOWS, len(bias)))
-        for day in range(len(z) - 1):
-            today, before, after = gates[day % len(gates)], cells[day % len(cells)], cells[(day + 1) % len(cells)]
-            for window in windows:
-                for unit in range(4 * hidden):
-                    today[window, unit] = bias[window, unit]
-            _add_product(today[first : windows.stop], z[day, first : windows.stop], panels)
-            for window in windows:
-                (i, f, g, o), h = _parts(today[window], hidden), z[day + 1, window, -hidden:]
-                for unit in range(hidden):
-                    i[unit], f[unit] = _sigmoid(i[unit]), _sigmoid(f[unit])
-                for unit in range(hidden):
-                    g[unit], o[unit] = _tanh(g[unit]), _sigmoid(o[unit])
-                for unit in range(hidden):
-                    after[window, unit] = c = f[unit] * before[window, unit] + i[unit] * g[unit]
-                    h[unit] = o[unit] * _tanh(c)
+def forward(z: Array, panels: Array, bias: Array, gates: Array, cells: Array, hidden: Array) -> None:
+    """bias: [batch, 4H]. `gates` and `cells` may have room for one day and two, where no backward pass needs them."""
+    batch, size = len(bias), cells.shape[1]
+    inputs, unscored = z.shape[1] - size, len(z) - batch - len(hidden)
+    for first in range(0, batch, _WINDOWS):
+        count = min(_WINDOWS, batch - first)
+        for now in range(first, len(z) - batch, batch):
+            saved, before, after = now % len(gates), now % len(cells), (now + batch) % len(cells)
+            _product(gates[saved : saved + count], bias[first:], z[now:], panels)
+            for window in range(count):
+                for unit in range(0, size, LANES):
+                    i, f, g, o = _load_gates(gates, saved + window, unit, size)
+                    i, f, g, o = _sigmoid(i), _sigmoid(f), _tanh(g), _sigmoid(o)
+                    _store_gates(gates, saved + window, unit, size, i, f, g, o)
+                    store(cells, after + window, unit, f * load(cells, before + window, unit) + i * g)
+            for window in range(count):  # a loop of its own, so that no tanh waits for another
+                for unit in range(0, size, LANES):
+                    h = load(gates, saved + window, 3 * size + unit) * _tanh(load(cells, after + window, unit))
+                    store(z, now + batch + window, inputs + unit, h)
+                    if now >= unscored:
+                        store(hidden, now - unscored + window, unit, h)
 
 
 @_compiled
-def backward(given: np.ndarray, panels: np.ndarray, gates: np.ndarray, cells: np.ndarray, bias: np.ndarray) -> None:
-    """given: [scored, batch, H], the gradient of the last hidden states. That of the bias is added to `bias`."""
-    hidden, unscored = cells.shape[2], len(gates) - len(given)
-    for first in range(0, len(bias), _WINDOWS):
-        windows = range(first, min(first + _WINDOWS, len(bias)))
-        dh, dc = np.zeros((len(windows), hidden), float32), np.zeros((len(windows), hidden), float32)
-        for day in range(len(gates) - 1, -1, -1):
-            for row, window in enumerate(windows):
-                di, df, dg, do = _parts(gates[day, window], hidden)
-                for unit in range(hidden if day >= unscored else 0):
-                    dh[row, unit] += given[day - unscored, window, unit]
-                for unit in range(hidden):
-                    o, squashed, d = do[unit], _tanh(cells[day + 1, window, unit]), dh[row, unit]
-                    dc[row, unit] += d * o * (_ONE - squashed * squashed)
-                    do[unit], dh[row, unit] = d * squashed * o * (_ONE - o), 0
-                for unit in range(hidden):
-                    i, f, g, d = di[unit], df[unit], dg[unit], dc[row, unit]
-                    di[unit], dg[unit] = d * g * i * (_ONE - i), d * i * (_ONE - g * g)
-                    df[unit], dc[row, unit] = d * cells[day, window, unit] * f * (_ONE - f), d * f
-                for unit in range(4 * hidden):
-                    bias[window, unit] += gates[day, window, unit]
-            _add_product(dh, gates[day, first : windows.stop], panels)
+def backward(
+    given: Array, panels: Array, gates: Array, cells: Array, dg: Array, bias: Array, dh: Array, dc: Array
+) -> None:
+    """given: the gradient of `hidden`. That of the bias is added to `bias`. dh and dc: [batch, H or more], zeros."""
+    batch, size, unscored = len(bias), cells.shape[1], len(gates) - len(given)
+    for first in range(0, batch, _WINDOWS):
+        stop = min(first + _WINDOWS, batch)
+        for now in range(len(gates) - batch, -1, -batch):
+            for window in range(first, stop):
+                row = now + window
+                for unit in range(0, size, LANES):
+                    i, f, g, o = _load_gates(gates, row, unit, size)
+                    squashed, to_h = _tanh(load(cells, row + batch, unit)), load(dh, window, unit)
+                    if now >= unscored:
+                        to_h = to_h + load(given, row - unscored, unit)
+                    to_c = load(dc, window, unit) + to_h * o * (1 - squashed * squashed)
+                    di, df = to_c * g * i * (1 - i), to_c * load(cells, row, unit) * f * (1 - f)
+                    dcell, do = to_c * i * (1 - g * g), to_h * squashed * o * (1 - o)
+                    _store_gates(dg, row, unit, size, di, df, dcell, do)
+                    bi, bf, bg, bo = _load_gates(bias, window, unit, size)
+                    _store_gates(bias, window, unit, size, bi + di, bf + df, bg + dcell, bo + do)
+                    store(dc, window, unit, to_c * f)
+                    store(dh, window, unit, 0)
+            _product(dh[first:stop], dh[first:], dg[now + first :], panels)
+
+
+@_compiled
+def head(hidden: Array, weight: Array, units: int, seed: int, threshold: int, y: Array) -> None:
+    """Fills y [rows] with the kept states times weight [1, H]. Of H, only `units` are not padding."""
+    for row in range(len(hidden)):
+        sums = load(hidden, row, 0) * mask(row * units, seed, threshold) * load(weight, 0, 0)
+        for unit in range(LANES, hidden.shape[1], LANES):
+            sums = sums + load(hidden, row, unit) * mask(row * units + unit, seed, threshold) * load(weight, 0, unit)
+        y[row] = total(sums)
+
+
+@_compiled
+def head_backward(hidden: Array, weight: Array, units: int, seed: int, threshold: int, dy: Array, dw: Array) -> None:
+    """Adds the weight's gradient to dw, and overwrites `hidden` with its own."""
+    for row in range(len(hidden)):
+        for unit in range(0, hidden.shape[1], LANES):
+            kept = mask(row * units + unit, seed, threshold) * dy[row]
+            store(dw, 0, unit, load(dw, 0, unit) + kept * load(hidden, row, unit))
+            store(hidden, row, unit, kept * load(weight, 0, unit))

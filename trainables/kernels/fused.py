@@ -9,6 +9,7 @@ from triton import cdiv, next_power_of_2
 
 from trainables.dropout import Dropout
 from trainables.kernels import edges, tiles
+from trainables.recurrence import padded_batch
 
 WIDEST_FUSED_INPUT = 64  # wider inputs are multiplied by their weights for all days at once, before the walk
 
@@ -25,13 +26,15 @@ def _scale(gradient: Tensor) -> Tensor:
 class _Walk:
     """One forward pass, padded to sizes that the tiles divide, and what its backward pass needs."""
 
-    def __init__(self, daily: Tensor, static: Tensor, weights: tuple[Tensor, Tensor, Tensor], save: bool) -> None:
+    def __init__(
+        self, daily: Tensor, static: Tensor, weights: tuple[Tensor, Tensor, Tensor], state: Tensor | None, save: bool
+    ) -> None:
         self.members, self.days, self.real_batch, self.daily_inputs = daily.shape
         self.inputs, self.real_hidden = weights[0].shape[2], weights[1].shape[2]
         projected = self.inputs >= WIDEST_FUSED_INPUT
         self.width = cdiv(self.inputs + 1, 32) * 32
         self.hidden = tiles.padded(self.real_hidden)
-        self.batch = cdiv(self.real_batch, tiles.SMALLEST_BATCH) * tiles.SMALLEST_BATCH
+        self.batch = padded_batch(self.real_batch)
         members, days, batch, width, hidden = self.members, self.days, self.batch, self.width, self.hidden
 
         self.w = daily.new_zeros(members, 4 * hidden, width + hidden, dtype=torch.float16)
@@ -48,10 +51,16 @@ class _Walk:
         projection = self.z.flatten(1, 2)[..., :width] @ self.w[..., :width].mT if projected else self.z
         self.gates = self.z.new_empty(members, days if save else 1, batch, 4 * hidden)
         self.cells = self.z.new_empty(members, days if save else 1, batch, hidden)
+        states = self._states(2)
+        h, c = (part[:, :, : self.real_batch, : self.real_hidden] for part in (self.z[..., width:], states))
+        if state is not None:
+            h[:, 0], c[:, 0] = state.chunk(2, 2)
         tiles.launch(
-            "forward", members, batch, self.z, self.w, projection, self.gates, self.cells, self._states(2), days,
+            "forward", members, batch, self.z, self.w, projection, self.gates, self.cells, states, days,
             D=width, H=hidden, SAVE=save, PROJECTED=projected,
         )  # fmt: skip
+        if state is not None:
+            state[..., : self.real_hidden], state[..., self.real_hidden :] = h[:, days], c[:, days % 2]
 
     def _parts(self, w: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Where the input weights, recurrent weights and bias lie in the padded matrix."""
@@ -89,7 +98,7 @@ class _Walk:
             D=self.width, H=self.hidden,
         )  # fmt: skip
         # One long sum for each of a few members would leave most of the card idle, so it is taken in pieces.
-        pieces = tiles.SMALLEST_BATCH if days * batch > 40_000 else 1
+        pieces = min(batch, 16) if days * batch > 40_000 else 1
         dw = _product(
             *(a.view(members * pieces, -1, a.shape[3]).transpose(1, axis) for a, axis in ((dg, 2), (self.z, 1)))
         )
@@ -103,8 +112,10 @@ class _Walk:
 
 class _States(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int) -> Tensor:
-        ctx.walk = walk = _Walk(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
+    def forward(
+        ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, scored: int, state: Tensor | None
+    ) -> Tensor:
+        ctx.walk = walk = _Walk(daily, static, (wx, wh, bias), state, any(ctx.needs_input_grad))
         return walk.z[:, -scored:, : walk.real_batch, walk.width : walk.width + walk.real_hidden].float()
 
     @staticmethod
@@ -112,16 +123,16 @@ class _States(torch.autograd.Function):
         walk, scale = vars(ctx).pop("walk"), _scale(gradients[0])
         dh = walk.z.new_zeros(walk.members, gradients[0].shape[1], walk.batch, walk.hidden)
         torch.mul(gradients[0], scale[:, None, None, None], out=dh[:, :, : walk.real_batch, : walk.real_hidden])
-        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), None
+        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), None, None
 
 
 class _Projection(torch.autograd.Function):
     @staticmethod
     def forward(
         ctx: Any, daily: Tensor, static: Tensor, wx: Tensor, wh: Tensor, bias: Tensor, head: Tensor, scored: int,
-        dropout: Dropout,
+        dropout: Dropout, state: Tensor | None,
     ) -> Tensor:  # fmt: skip
-        walk = _Walk(daily, static, (wx, wh, bias), any(ctx.needs_input_grad))
+        walk = _Walk(daily, static, (wx, wh, bias), state, any(ctx.needs_input_grad))
         ctx.kept = walk, head.detach(), dropout
         y = daily.new_empty(walk.members, scored, walk.batch)
         walk.head(head, dropout, y)
@@ -133,7 +144,7 @@ class _Projection(torch.autograd.Function):
         scale = _scale(gradients[0]) / head.abs().amax(1).clamp_min(1e-6)
         dh = walk.z.new_empty(walk.members, gradients[0].shape[1], walk.batch, walk.hidden)
         shares = walk.head(head, dropout, walk.padded(gradients[0] * scale[:, None, None], 2), dh)
-        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), shares.sum(1) / scale[:, None], None, None
+        return *walk.backward(dh, scale, ctx.needs_input_grad[0]), shares.sum(1) / scale[:, None], None, None, None
 
 
 states = _States.apply

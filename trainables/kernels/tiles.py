@@ -30,7 +30,7 @@ TUNED: dict[str, dict[int, tuple[Tile, ...]]] = {
         256: (Tile(64, 16, 256, 1, 8, 3), Tile(16, 32, 256, 0, 4, 3)),
     },
 }
-SMALLEST_BATCH = 16
+NARROW = 16  # windows; a tile of these serves any batch, and is narrowed for a smaller one
 BUSY = 100  # programs; a wider tile pays only if there are still this many
 _too_large: set[tuple[Any, ...]] = set()
 
@@ -41,11 +41,11 @@ def padded(hidden_size: int) -> int:
 
 def candidates(direction: str, hidden: int, members: int, batch: int) -> list[Tile]:
     """The last one fits any card with 99 KB of shared memory."""
-    modest = Tile(SMALLEST_BATCH, 32, min(hidden, 128), 0, 4, 2)
+    modest = Tile(NARROW, 32, min(hidden, 128), 0, 4, 2)
     return [
-        tile
+        tile._replace(windows=min(tile.windows, batch))
         for tile in (*TUNED[direction].get(hidden, ()), modest)
-        if tile.windows == SMALLEST_BATCH or (batch % tile.windows == 0 and members * batch >= BUSY * tile.windows)
+        if tile.windows == NARROW or (batch % tile.windows == 0 and members * batch >= BUSY * tile.windows)
     ]
 
 

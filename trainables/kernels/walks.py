@@ -8,7 +8,7 @@ Operands are float16 (the mantissa of cuDNN's default tf32); sums and the cell s
     G, C    [days, batch, 4H or H]     gates and previous cell states, saved for the way back
     DH      [scored, batch, H]         gradient of the last hidden states
     DG      [days + 1, batch, 4H]      gradient of the pre-activations
-    S       [2, batch, H] or twice it  states on their way to the next day, in alternate halves
+    S       [2, batch, H] or twice it  states from day to day, in alternate halves; the first day's are given
 
 `resident` kernels keep weights and states on the chip. `streamed` ones read the weights anew each day, CH units and
 KC summed terms at a time, and so serve any hidden size.
@@ -51,8 +51,8 @@ def forward_resident(
     hi, hf, hg, ho = load_gates(W + D + down(H, FLIP), H * K)
     if not PROJECTED:
         xi, xf, xg, xo = load_gates(W + down(D, FLIP), H * K)
-    c = blank(BT, H, FLIP)
-    h = c.to(tl.float16)
+    S += member * 2 * batch * H + (rows * H + units)
+    h, c = tl.load(Z + member * (days + 1) * batch * K + (rows * K + D + units)), tl.load(S)
     for day in tl.range(days, num_stages=STAGES):
         now, saved = (member * (days + 1) + day) * batch, (member * days + day) * batch
         if PROJECTED:
@@ -64,6 +64,7 @@ def forward_resident(
         h, c = advance(i, f, g, o, c, G + saved * 4 * H + (rows * 4 * H + units), C + saved * H + (rows * H + units),
                        H, SAVE)
         tl.store(Z + (now + batch) * K + (rows * K + D + units), h)
+    tl.store(S + days % 2 * batch * H, c)
 
 
 @triton.jit(do_not_specialize=["days", "scored"])

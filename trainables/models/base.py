@@ -21,6 +21,7 @@ class Model(ABC):
 
     shapes: dict[str, tuple[int, ...]]  # of one member's weights; a name begins with its module
     bytes_per_day: int  # of working memory, for each day of each training window
+    state_size = 0  # of what `loss` carries from a window to the next, in `Windows.state`; zeros are a new start
 
     @abstractmethod
     def initial(self, random: np.random.Generator) -> Arrays: ...

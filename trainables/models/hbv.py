@@ -6,12 +6,14 @@ Fixed parameters come from a gauge's attributes alone, and an LSTM moves the dai
 from functools import partial
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from trainables import recurrence
 from trainables.dropout import Dropout
 from trainables.models import hbv_run, layers, routing
 from trainables.models.base import Weights, window_loss
+from trainables.models.hbv_day import DRIEST, Stores
 from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins, HbvModel, scored
 from trainables.network import Arrays
 from trainables.scaling import Scaler
@@ -22,6 +24,27 @@ TYPICAL = {
     "beta": 2.5, "fc": 350, "k0": 0.35, "k1": 0.15, "k2": 0.04, "lp": 0.7, "perc": 2.5, "uzl": 25, "tt": 0,
     "cfmax": 3.5, "cfr": 0.05, "cwh": 0.1, "gamma": 1.5, "routing_shape": 1.8, "routing_scale": 0.8,
 }  # fmt: skip
+STORED = len(Stores._fields) * COMPONENTS
+WATER = STORED + routing.LAGS - 1  # values of a carried state: the stores, and the runoff that is still being routed
+
+
+def carried_flow(basins: Basins, water: Tensor) -> Tensor:
+    """[days, basins], starting from `water` [basins, WATER], which is overwritten with the last day's.
+
+    Dropout and learning change the parameters between windows. So that this releases no water at once, the soil is
+    carried as a share of its capacity and the lower zone as its outflow.
+    """
+    capacity, rate = basins.values["fc"][0], basins.values["k2"][0]
+    one = torch.ones_like(capacity)
+    units = torch.stack(list(Stores(snow=one, meltwater=one, soil=capacity, upper=one, lower=1 / rate)))
+    before = water.clone()
+    stores = before[:, :STORED].unflatten(1, (-1, COMPONENTS)).transpose(0, 1) * units
+    stores, runoff = hbv_run.runoff(basins.inputs(), stores.clamp_min(DRIEST))
+    earlier = before[:, STORED:].T
+    with torch.no_grad():
+        water[:, :STORED] = (stores / units).transpose(0, 1).flatten(1)
+        water[:, STORED:] = torch.cat([earlier, runoff])[-len(earlier) :].T
+    return routing.route(runoff, basins.hydrograph(), earlier)
 
 
 class Hbv(HbvModel):
@@ -35,7 +58,7 @@ class Hbv(HbvModel):
             | layers.linear_shapes("head.second", width, width)
             | layers.linear_shapes("head.fixed", width, self.outputs)
         )
-        self.bytes_per_day = 100 * COMPONENTS
+        self.bytes_per_day, self.state_size = 100 * COMPONENTS, WATER + 2 * hidden_size * bool(daily)
         if daily:
             inputs = len(scaler.forcing.names) + attributes
             self.shapes |= layers.lstm_shapes(inputs, hidden_size)
@@ -65,7 +88,8 @@ class Hbv(HbvModel):
         outputs = self.named(layers.linear(features, weights, "head.fixed")[:, None])
         if self.daily:
             forcing = scales.forcing.apply(windows.forcing)
-            hidden = recurrence.states(forcing, attributes, *layers.lstm_weights(weights), forcing.shape[1])
+            state = None if windows.state is None else windows.state[..., WATER:]
+            hidden = recurrence.states(forcing, attributes, *layers.lstm_weights(weights), forcing.shape[1], state)
             if dropout:  # one mask for all of a window's days: the soil would average a daily one away
                 hidden = hidden * layers.stream(dropout, 2).kept(1, *hidden.shape[2:])
             for name, change in zip(self.daily, layers.linear(hidden, weights, "head.daily").split(COMPONENTS, 3)):
@@ -74,7 +98,10 @@ class Hbv(HbvModel):
 
     def loss(self, weights: Weights, scales: Scales, windows: Windows, observed: Observed, dropout: Dropout) -> Tensor:
         basins, _ = self.simulated(weights, scales, windows, dropout)
-        flow = routing.route(hbv_run.runoff(basins.inputs())[1], basins.hydrograph())
+        if windows.state is None:
+            flow = routing.route(hbv_run.runoff(basins.inputs())[1], basins.hydrograph())
+        else:
+            flow = carried_flow(basins, windows.state.flatten(0, 1)[:, :WATER])
         return window_loss(scored(flow, windows), observed)
 
 

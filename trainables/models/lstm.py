@@ -20,6 +20,7 @@ class Lstm(Model):
         inputs = len(scaler.forcing.names) + len(scaler.attributes.names)
         self.shapes = layers.lstm_shapes(inputs, hidden_size) | layers.linear_shapes("head.net.0", hidden_size, 1)
         self.bytes_per_day = recurrence.bytes_per_day(hidden_size, inputs)
+        self.state_size = 2 * hidden_size
 
     def initial(self, random: np.random.Generator) -> Arrays:
         weights = layers.uniform(self.shapes, random)
@@ -37,6 +38,7 @@ class Lstm(Model):
             weights["head.net.0.weight"][:, 0],
             windows.scored,
             dropout,
+            windows.state,
         )
         return scales.flow.undo(standardised + weights["head.net.0.bias"][:, None])
 
