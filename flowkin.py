@@ -6,6 +6,7 @@ Each command of the command line is a function here. Bad input raises `InputErro
 from catchments.errors import InputError
 from orchestrator.commands import (
     demo,
+    doctor,
     download,
     export,
     fit,
@@ -23,6 +24,7 @@ from orchestrator.commands import (
 __all__ = [
     "InputError",
     "demo",
+    "doctor",
     "download",
     "export",
     "fit",

@@ -22,9 +22,9 @@ from catchments.locations import Location
 from catchments.store import Store
 from orchestrator import cluster
 from orchestrator.graph import Graph
+from orchestrator.rates import FIRST_TRIAL_WORK
 from orchestrator.ray_start import private_ray
 from orchestrator.study_file import load
-from trainables import cost
 from trainables.cache import Cache
 from trainables.fits import Outcome
 
@@ -66,12 +66,10 @@ def gigabytes(folder):
 
 def fill(study, store, out):
     """Finishes a study as one GPU would, with the largest models winning. Returns the most that `out` held."""
-    from orchestrator.tuning import TRIAL_SECONDS
-
     cache, draw, most = Cache(Location.of(out) / "cache"), random.Random(0), 0
     graph = Graph(load(study).design(Store.open(store)).cases, cache, lambda losers: [*map(cache.prune, losers)])
     while graph.has_ready:
-        for _, race in groupby(graph.take(TRIAL_SECONDS["gpu"] / cost.SECONDS["gpu"]), lambda job: job.race):
+        for _, race in groupby(graph.take(FIRST_TRIAL_WORK["gpu"]), lambda job: job.race):
             scored = sorted(((job.fit.hidden_size + draw.random(), job) for job in race), key=lambda pair: -pair[0])
             for place, (score, job) in enumerate(scored):
                 graph.finish(stand_in(job.fit, score, cache, place < job.places))

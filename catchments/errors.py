@@ -19,3 +19,9 @@ def listing(names: Iterable[str], most: int = 8) -> str:
     """Names for a message, cut short when there are many."""
     every = list(names)
     return ", ".join(every[:most]) + (f" and {len(every) - most} more" if len(every) > most else "")
+
+
+def first_line(error: BaseException) -> str:
+    """Its type and the first line of its message, to be quoted within a sentence."""
+    message = str(error).strip().partition("\n")[0].rstrip(".")
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__

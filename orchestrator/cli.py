@@ -1,6 +1,7 @@
 """The command line: each command calls the function of its name, and prints the result."""
 
 import sys
+import warnings
 from typing import Annotated, Any
 
 import typer
@@ -43,10 +44,34 @@ def _conclude(results: Any) -> None:
         raise typer.Exit(1)
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib import metadata
+
+        try:
+            print("flowkin", metadata.version("flowkin"))
+        except metadata.PackageNotFoundError:  # as in a Ray job, which runs a copy of the folder
+            print("flowkin, from a folder that is not installed")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
-def demo(out: Annotated[str, Option(help="Where to put it.")] = "flowkin-demo") -> None:
+def demo(out: Annotated[str, Option(help="Where to put it.")] = "flowkin-demo", device: DeviceOption = "auto") -> None:
     """Run a small study on generated catchments."""
-    _conclude(commands.demo(out))
+    _conclude(commands.demo(out, device))
+
+
+@app.command()
+def doctor(device: DeviceOption = "auto") -> None:
+    """Check and time the device that would train."""
+    print(commands.doctor(device))
 
 
 @app.command()
@@ -198,9 +223,16 @@ def export(
     print(commands.export(source, out, member, target, experiment, seed, cache))
 
 
+def _one_line(message: Warning | str, *_: Any, **__: Any) -> str:
+    return f"Warning: {message}\n"
+
+
 def main() -> None:
+    usual, warnings.formatwarning = warnings.formatwarning, _one_line  # type: ignore[assignment]
     try:
         app(prog_name="flowkin")
     except (InputError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(1)
+    finally:
+        warnings.formatwarning = usual

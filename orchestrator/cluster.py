@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 from catchments.errors import InputError
 from catchments.locations import Location
-from orchestrator.progress import say
+from orchestrator.progress import say, say_gpu_is_idle
 from orchestrator.ray_start import ALWAYS, init, private_ray
 from trainables.cost import Device
 
@@ -26,6 +26,7 @@ class Cluster:
     device: Device
     is_private: bool
     most_workers: int | None = None
+    may_use_cpus: bool = False  # in place of GPUs that turn out to be unusable
 
     def slots(self) -> int:
         """Trials that can run now. It changes as nodes come and go."""
@@ -95,18 +96,26 @@ def _obtainable() -> set[str]:
     return {name for resources in (ray.cluster_resources(), *groups) for name in resources if resources[name]}
 
 
+def _why_not_try_gpu() -> str | None:
+    """What can be told of this machine without starting a worker and importing torch."""
+    if sys.platform == "darwin":
+        return "flowkin does not train on a Mac's GPU"
+    return f"torch {version('torch')} is a build without CUDA" if version("torch").endswith("+cpu") else None
+
+
 def _choose(asked: str, is_private: bool) -> Device:
+    """A GPU is only reported here. Each worker proves its own."""
     import ray
 
-    resources = ray.cluster_resources()
-    if is_private:
-        usable = bool(resources.get("GPU")) and not version("torch").endswith("+cpu")
-        reason = "the installed torch is a CPU build" if resources.get("GPU") else "Ray finds none"
-        if asked == "gpu" and not usable:
+    if is_private and asked != "cpu":
+        reported = ray.cluster_resources().get("GPU")
+        if not (reason := _why_not_try_gpu() if reported else "no GPU was found"):
+            return "gpu"
+        if asked == "gpu":
             raise InputError(f"Cannot train on a GPU: {reason}.")
-        if asked == "auto" and resources.get("GPU") and not usable:
-            say(f"This machine's GPU stays idle: {reason}.")
-        return "gpu" if usable and asked != "cpu" else "cpu"
+        if reported:
+            say_gpu_is_idle(reason)
+        return "cpu"
     if asked == "cpu":
         return "cpu"
     if asked == "gpu" or "GPU" in (kinds := _obtainable()) or "CPU" not in kinds:
@@ -143,4 +152,4 @@ def connect(device: str, data_bytes: int, workers: int | None = None) -> Iterato
             stack.enter_context(private_ray(data_bytes, workers))
         elif not joined:
             _join(stack, address)
-        yield Cluster(_choose(device, is_private), is_private, workers)
+        yield Cluster(_choose(device, is_private), is_private, workers, is_private and device == "auto")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from catchments.locations import Where
     from catchments.prepare import Prepared
     from orchestrator.design import Design
+    from orchestrator.doctor import Diagnosis
     from orchestrator.gauge.exporting import Exported
     from orchestrator.gauge.fitting import Fitted
     from orchestrator.planning import Plan
@@ -206,8 +207,16 @@ def export(
     return export(Location.of(source), folder, member, gauge, experiment, seed, _cache(source, cache))
 
 
-def demo(out: Where = "flowkin-demo") -> Results:
+def doctor(device: DeviceChoice = "auto") -> Diagnosis:
+    """The device that would train on this machine, why, its self-check, and its rate, which `plan` then uses."""
+    from orchestrator.doctor import diagnose
+    from orchestrator.execution import Compute
+
+    return diagnose(Compute(device).device)
+
+
+def demo(out: Where = "flowkin-demo", device: DeviceChoice = "auto") -> Results:
     """Run a small transfer study on generated catchments."""
     from orchestrator.demo import lay_out
 
-    return run(*lay_out(out))
+    return run(*lay_out(out), device=device)

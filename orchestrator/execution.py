@@ -1,6 +1,7 @@
 """Training whatever a graph still lacks."""
 
 import hashlib
+import threading
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -12,10 +13,13 @@ from typing import Any, get_args
 from catchments.dataset import Dataset
 from catchments.errors import InputError
 from catchments.locations import Location
+from orchestrator import rates
 from orchestrator.cluster import connect
 from orchestrator.design import Case
 from orchestrator.graph import Graph, Node
 from orchestrator.options import DeviceChoice
+from orchestrator.progress import PartlyTrained
+from orchestrator.worker_log import WorkerLog
 from trainables.cache import Cache
 from trainables.cost import Device
 
@@ -60,9 +64,12 @@ def _marked(cache: Cache, out: Location | None) -> Iterator[Location]:
 
 def execute(
     graph: Graph, dataset: Dataset, cache: Cache, compute: Compute, watch: Callable[[list[Node]], None],
-    record: dict[str, Any], out: Location | None = None,
+    record: dict[str, Any], out: Location | None = None, under_way: Callable[[float], object] = float,
 ) -> None:  # fmt: skip
-    """On Ray Tune, which does not start if nothing is left to train. Each node's hardware goes into `record`."""
+    """On Ray Tune, which does not start if nothing is left to train. Each node's hardware goes into `record`.
+
+    `watch` and `under_way` are those of `tuning.run`.
+    """
     if graph.is_finished:
         return
     data_bytes = sum(values.nbytes for values in (dataset.forcing, dataset.flow, dataset.unbroken))
@@ -80,16 +87,41 @@ def execute(
         hardware: dict[str, dict[str, float]] = {}
         cluster.require_shared(marker)
         place = trial.Workplace(ray.put(dataset), cache, marker, cluster.device, compute.checkpoint_seconds)
-        tuning.run(graph, cluster, place, watch_nodes_too)
+        try:
+            tuning.run(graph, cluster, place, watch_nodes_too, log=WorkerLog(out), under_way=under_way)
+        finally:
+            if cluster.is_private:  # a cluster's rate says nothing about this machine
+                rates.remember_run(graph.nodes.values())
+
+
+@contextmanager
+def _every_second(action: Callable[[], object]) -> Iterator[None]:
+    ended = threading.Event()
+
+    def repeat() -> None:
+        while not ended.wait(1):
+            action()
+
+    thread = threading.Thread(target=repeat, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
 
 
 def execute_here(
-    graph: Graph, dataset: Dataset, cache: Cache, device: Device, watch: Callable[[list[Node]], object] = len
-) -> None:
-    """In this process, for work too small to be worth starting Ray."""
+    graph: Graph, dataset: Dataset, cache: Cache, device: Device, watch: Callable[[list[Node]], object] = len,
+    under_way: Callable[[float], object] = float, checkpoint_seconds: float = Compute.checkpoint_seconds,
+) -> None:  # fmt: skip
+    """In this process, for work too small to be worth starting Ray. Another thread calls `under_way` every second."""
     from trainables.runner import run, trainer_for
 
-    trainer = trainer_for(dataset, cache, device)
-    while graph.has_ready:
-        for outcomes in run(trainer, graph.take(inf)):
-            watch([node for outcome in outcomes if (node := graph.finish(outcome))])
+    trainer, partly_trained = trainer_for(dataset, cache, device, checkpoint_seconds), PartlyTrained([], [])
+    with _every_second(lambda: under_way(partly_trained.work(trainer.progress))):
+        while graph.has_ready:
+            jobs = graph.take(inf)
+            partly_trained = PartlyTrained(jobs, [graph.nodes[job.fit.key].work for job in jobs])
+            for outcomes in run(trainer, jobs):
+                watch([node for outcome in outcomes if (node := graph.finish(outcome))])

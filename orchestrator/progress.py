@@ -2,18 +2,28 @@
 
 import sys
 import time
-from collections.abc import Callable
+from bisect import bisect
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
 from types import TracebackType
 from typing import Self
+
+from trainables import cost
+from trainables.fits import Job
 
 LOG_SECONDS = 15
 # The first fits to end are the smallest, and mostly overhead. The pace counts once it rests on either of these.
 TELLING_SHARE, TELLING_SECONDS = 0.03, 300
+EARLY_SHARE = 0.1  # of the time so far is left out of the pace: it holds compiling, and fits that were resumed
 RESUMES = "Finished fits are kept, and the same command resumes."
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def say_gpu_is_idle(reason: str) -> None:
+    say(f"This machine's GPU stays idle, and CPUs train: {reason}.")
 
 
 def duration(seconds: float) -> str:
@@ -23,48 +33,88 @@ def duration(seconds: float) -> str:
     return f"{seconds / 86400:,.0f} days"
 
 
+class PartlyTrained:
+    """The work that has gone into fits that have not ended. `works` is what each job had left when it was planned."""
+
+    def __init__(self, jobs: Sequence[Job], works: Sequence[float]) -> None:
+        self._fits = {job.fit.key: (cost.work(job.fit), work) for job, work in zip(jobs, works)}
+
+    def work(self, shares: Mapping[str, float]) -> float:
+        """`shares` is `Trainer.progress`, which counts a fit's earlier rungs too. Another thread may be changing it."""
+        under_way = [(share, *self._fits[key]) for key, share in dict(shares).items() if key in self._fits]
+        return sum(max(planned - (1 - share) * whole, 0) for share, whole, planned in under_way)
+
+
 class Progress:
     def __init__(self, fits: int, done: int, work: float, clock: Callable[[], float] = time.monotonic) -> None:
         from rich import progress
         from rich.console import Console
 
         self.fits, self.done, self.failed = fits, done, 0
-        self._work, self._work_done = work, 0.0
-        self._clock = clock
-        self._began = self._advanced = self._logged = clock()
+        self._work, self._work_ended, self._work_under_way, self._work_done = work, 0.0, 0.0, 0.0
+        self._samples: list[tuple[float, float]] = []  # the time and the work done, whenever that grew
+        self._end: float | None = None  # when the run is expected to end
+        self._clock, self._logged = clock, clock()
         console = Console(stderr=True)
         columns = progress.SpinnerColumn(), progress.BarColumn(), progress.TextColumn("{task.description}")
         self._bar = progress.Progress(*columns, console=console, disable=not console.is_terminal, transient=True)
-        self._task = self._bar.add_task(str(self), total=work or 1)
+        self._task = self._bar.add_task(str(self), total=1)
+
+    @property
+    def share(self) -> float:
+        """Of this run's work. The plan guessed which fits would win, so the whole is not known exactly."""
+        return min(self._work_done / (self._work or 1), 0.99)
 
     @property
     def seconds_left(self) -> float | None:
-        spent = self._advanced - self._began
-        if not self._work_done or (self._work_done < TELLING_SHARE * self._work and spent < TELLING_SECONDS):
+        if self._end is None:
             return None
-        # The plan guessed which fits would win, so the work is not known exactly.
-        left = spent * max(self._work - self._work_done, 0.01 * self._work) / self._work_done
-        return max(left - (self._clock() - self._advanced), left / 4)
+        return max(self._end - self._clock(), (self._end - self._samples[-1][0]) / 4)
 
     def __str__(self) -> str:
-        failed = f", {self.failed:,} failed" if self.failed else ""
-        left = f", about {duration(self.seconds_left)} left" if self.seconds_left and self.done < self.fits else ""
-        return f"{self.done:,} of {max(self.fits, self.done):,} fits{failed}{left}"
+        parts = [f"{self.done:,} of {max(self.fits, self.done):,} fits"]
+        if self.failed:
+            parts.append(f"{self.failed:,} failed")
+        if self.done < self.fits and self._work_done:
+            parts.append(f"{self.share:.0%} of the work" if self.share >= 0.01 else f"{self.share:.1%} of the work")
+        if self.done < self.fits and (left := self.seconds_left):
+            parts.append(f"about {duration(left)} left")
+        return ", ".join(parts)
 
     def advance(self, work: float, failed: bool, seconds: float = 0) -> None:
         """One fit has ended, after training for `seconds`."""
-        self._advanced = self._clock()
-        if not self._work_done and seconds:  # starting Ray and waiting for nodes say nothing about the pace
-            self._began = max(self._began, self._advanced - seconds)
+        if not self._samples and seconds:  # starting Ray and waiting for nodes say nothing about the pace
+            self._samples.append((self._clock() - seconds, 0))
         self.done += 1
         self.failed += failed
-        self._work_done += work
+        self._work_ended += work
+        self._work_under_way = max(self._work_under_way - work, 0)  # until the next report of it
+
+    def under_way(self, work: float) -> None:
+        """That much work has gone into the fits that have not ended."""
+        self._work_under_way = work
+        self.show()
 
     def show(self) -> None:
-        self._bar.update(self._task, completed=min(self._work_done, 0.99 * self._work), description=str(self))
+        if (done := self._work_ended + self._work_under_way) > self._work_done:
+            self._work_done = done
+            self._samples.append((self._clock(), done))
+            self._estimate()
+        self._bar.update(self._task, completed=self.share, description=str(self))
         if self._bar.disable and self._clock() - self._logged > LOG_SECONDS:
             self._logged = self._clock()
             say(f"{time.strftime('%H:%M:%S')} {self}")
+
+    def _estimate(self) -> None:
+        began, (now, done) = self._samples[0][0], self._samples[-1]
+        since, before = self._samples[bisect(self._samples, began + EARLY_SHARE * (now - began), key=itemgetter(0)) - 1]
+        if now == since or (done - before < TELLING_SHARE * self._work and now - since < TELLING_SECONDS):
+            return
+        left = (now - since) * max(self._work - done, 0.01 * self._work) / (done - before)
+        # Cheap and costly fits take turns, so the expected end is a running mean, over a quarter of the time so far
+        # or of the time left.
+        weight = min(4 * (now - self._samples[-2][0]) / (min(now - began, left) or 1), 1)
+        self._end = now + left if self._end is None else max(self._end + weight * (now + left - self._end), now + 1)
 
     def __enter__(self) -> Self:
         if not self._bar.disable:

@@ -51,6 +51,8 @@ class Status:
             f"Fits: {record['done']:,} of {record['fits']:,} done, {record['failed']:,} failed",
             f"Experiments: {record['answered']:,} of {record['cases']:,} have a result",
         ]
+        if self.state == "running" and record.get("share"):
+            lines.append(f"Work: {record['share']:.0%} of what was left when this run started")
         if self.state == "running" and left:
             lines.append(f"About {duration(left)} left")
         if self.state == "stopped":

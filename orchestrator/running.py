@@ -3,6 +3,7 @@
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -89,6 +90,7 @@ class _Watch:
             progress.advance(node.work, bool(node.outcome.error), node.outcome.seconds)
         progress.show()
         self.record.update(done=progress.done, failed=progress.failed, seconds_left=progress.seconds_left)
+        self.record["share"] = progress.share
         if time.monotonic() > self.due and len(self.graph.winners) > self.written:
             with suppress(OSError):  # the last write will say so, if it lasts
                 self.write()
@@ -109,13 +111,15 @@ def _run(design: Design, out: Location, cache: Cache, compute: Compute) -> Resul
     planned = plan(design, cache)
     counts = {"fits": planned.fits, "done": planned.done, "failed": 0, "answered": 0, "seconds_left": None}
     with run_folder.claim(out, _record(design, out) | counts) as record, pruning_graph(design.cases, cache) as graph:
-        say(str(planned))
+        say(planned.summary)
         for name, table in {**design.tables, **design.slow_tables(), "gauges": _gauges(design)}.items():
             (out / f"{name}.parquet").write_frame(table)
         watch = _Watch(design, graph, cache, out, record)
         try:
             with Progress(planned.fits, planned.done, planned.work) as progress:
-                execute(graph, design.dataset, cache, compute, lambda ended: watch(progress, ended), record, out)
+                execute(
+                    graph, design.dataset, cache, compute, partial(watch, progress), record, out, progress.under_way
+                )
         except KeyboardInterrupt:
             say(f"Stopping. {RESUMES}")
             watch.write()

@@ -86,12 +86,13 @@ def flow_regime(
     kept, weekly, _ = _hydrographs(flow, target, _others(target, sources), share_of_weeks)
     if not len(kept):
         return _ranking(kept, np.empty(0))
-    distances = dtw.distance_matrix_fast(
+    distances = dtw.distance_matrix(
         np.array(standardised(weekly, axis=1 if scaling == "series" else None), order="C"),
         window=radius + 1,  # dtaidistance counts the diagonal
         block=((0, 1), (1, len(weekly))),
         compact=True,
         parallel=False,
+        use_c=dtw.dtw_cc is not None,  # it does not load on a Mac without libomp, and Python gives the same distances
         use_pruning=False,  # pruning returns inf for some of the very nearest pairs
     )
     return _ranking(kept, np.asarray(distances))

@@ -7,9 +7,6 @@ from trainables.models import is_hbv
 
 Device = Literal["cpu", "gpu"]
 
-# For one unit of work, on one server core and on a busy H100.
-SECONDS: dict[Device, float] = {"cpu": 2.8e-6, "gpu": 1.5e-9}
-
 
 def work(fit: Fit, head_start: int = 0) -> float:
     """In days of one window, forward and backward, at hidden size 64. It ignores early stopping."""

@@ -10,18 +10,15 @@ from trainables import models
 from trainables.cost import Device
 from trainables.fits import Span
 from trainables.network import Network
+from trainables.runner import torch_device
 from trainables.simulation import Simulation
 from trainables.windows import Resident, Scales
-
-
-def has_gpu() -> bool:
-    return torch.cuda.is_available()
 
 
 def flows(networks: Sequence[Network], dataset: Dataset, span: Span, device: Device = "cpu") -> np.ndarray:
     """[networks, gauges, days], mm/day, not clipped at zero."""
     torch.set_num_threads(1)  # one day's product is too small to share, and waiting threads slow a busy machine
-    resident, results = Resident(dataset, torch.device("cuda" if device == "gpu" else "cpu")), []
+    resident, results = Resident(dataset, torch_device(device)), []
     for network in networks:
         model = models.build(network.model, network.hidden_size, network.scaler)
         flat, scales = resident.put(model.flatten(network.weights))[None], Scales.of([network.scaler], resident.device)

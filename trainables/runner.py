@@ -3,12 +3,13 @@
 import ctypes
 import os
 import platform
+import sys
 from collections.abc import Iterator, Sequence
 
 import torch
 
 from catchments.dataset import Dataset
-from catchments.errors import InputError
+from trainables import self_check
 from trainables.cache import Cache
 from trainables.cost import Device
 from trainables.fits import Job, Outcome
@@ -25,15 +26,31 @@ def _keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
 
+def checked(device: Device) -> self_check.SelfCheck:
+    """The device's self-check. A GPU's runs once, before anything else uses the card, and may raise UnusableGpu."""
+    if device == "cpu":
+        return self_check.check(torch.device("cpu"))
+    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(LANES))  # or streams queue behind one another
+    # torch 2.13's fast launcher can call a compiled kernel that has been unloaded. Under a graph it saves nothing.
+    os.environ["TORCHINDUCTOR_USE_FAST_TRITON_LAUNCHER"] = "0"
+    if hasattr(config := sys.modules.get("torch._inductor.config"), "use_fast_triton_launcher"):
+        config.use_fast_triton_launcher = False  # type: ignore[union-attr]  # it has read the variable already
+    return self_check.check_gpu()
+
+
+def torch_device(device: Device) -> torch.device:
+    """A GPU is checked first. Tests of clusters declare GPUs that do not exist, and a CPU stands in for those."""
+    if device == "cpu" or (os.environ.get("FLOWKIN_DECLARED_GPUS") and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    checked("gpu")
+    return torch.device("cuda")
+
+
 def trainer_for(dataset: Dataset, cache: Cache, device: Device, checkpoint_seconds: float = 120) -> Trainer:
     """Also sets this process up for training."""
-    os.environ.setdefault("CUDA_DEVICE_MAX_CONNECTIONS", str(LANES))  # or streams queue behind one another
     torch.set_num_threads(1)  # more are no faster on an LSTM this small
     _keep_freed_memory()
-    on_gpu = device == "gpu" and torch.cuda.is_available()
-    if device == "gpu" and not on_gpu and not os.environ.get("FLOWKIN_DECLARED_GPUS"):
-        raise InputError(f"A worker was given a GPU that torch {torch.__version__} cannot use. Install a CUDA build.")
-    return Trainer(Resident(dataset, torch.device("cuda" if on_gpu else "cpu")), cache, checkpoint_seconds)
+    return Trainer(Resident(dataset, torch_device(device)), cache, checkpoint_seconds)
 
 
 def run(trainer: Trainer, jobs: Sequence[Job]) -> Iterator[list[Outcome]]:

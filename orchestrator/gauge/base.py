@@ -1,7 +1,6 @@
 """Base models: ensembles trained on a whole store but for one group of gauges, and cached."""
 
 import os
-import time
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from unittest.mock import patch
@@ -16,7 +15,7 @@ from orchestrator.execution import Compute, execute, execute_here
 from orchestrator.gauge.descriptors import Descriptors, input_names, with_attributes
 from orchestrator.graph import Graph, Node
 from orchestrator.options import EffortName
-from orchestrator.progress import duration, say
+from orchestrator.progress import Progress, say
 from selection.folds import random_folds
 from selection.sources import exclusions
 from trainables.cache import Cache
@@ -30,6 +29,7 @@ FORCING = ("precipitation", "pet", "temperature")
 GROUPS = 4
 FEWEST_SOURCES = 12
 ROUNDS = 10
+CHECKPOINT_SECONDS = 5  # so that an interrupted base loses about one round
 
 
 @dataclass(frozen=True)
@@ -124,30 +124,24 @@ class Bases:
         fits = [fit for fit in fits if self.cache.read("weights", fit.key) is None]
         for fit in fits:
             self.cache.forget(fit)
-        started = time.monotonic()
 
         def procedure() -> Procedure:
-            # Round by round, so that there is progress to show.
-            for until in (*range(1, ROUNDS), None):
-                standings = yield Race("base", [replace(fit, until=until) for fit in fits], len(fits))
-                if standings[-1][1].error:
-                    break
-            return standings[-1]
+            return (yield Race("base", fits, len(fits)))[-1]
 
         def watch(ended: list[Node]) -> None:
-            done, ahead = divmod(sum(bool(node.outcome) for node in graph.nodes.values()), len(fits))
-            if ended and not ahead and done > before:
-                left = (time.monotonic() - started) * (ROUNDS - done) / (done - before)
-                say(f"Base models: {done / ROUNDS:.0%}" + f", about {duration(left)} left" * (done < ROUNDS))
+            for node in ended:
+                assert node.outcome
+                progress.advance(node.work, bool(node.outcome.error), node.outcome.seconds)
+            progress.show()
 
         graph = Graph([Case("base", "lstm", 0, (), (), procedure)], self.cache)
-        before = sum(node.reused for node in graph.nodes.values()) // len(fits)
-        if device == "gpu" or workers == 1:
-            execute_here(graph, self.dataset, self.cache, device, watch)
-        else:
-            with patch.dict(os.environ, RAY_ADDRESS="local"):  # no cluster shares the user's cache folder
-                cores = min(workers or os.cpu_count() or 1, len(fits))
-                execute(graph, self.dataset, self.cache, Compute("cpu", cores), watch, {})
+        with Progress(len(fits), 0, graph.ready_work) as progress:
+            if device == "gpu" or workers == 1:
+                execute_here(graph, self.dataset, self.cache, device, watch, progress.under_way, CHECKPOINT_SECONDS)
+            else:
+                with patch.dict(os.environ, RAY_ADDRESS="local"):  # no cluster shares the user's cache folder
+                    compute = Compute("cpu", min(workers or os.cpu_count() or 1, len(fits)), CHECKPOINT_SECONDS)
+                    execute(graph, self.dataset, self.cache, compute, watch, {}, None, progress.under_way)
         for _, outcome in graph.winners.values():
             if outcome.error:
                 raise InputError(f"A base model failed: {outcome.error}.")

@@ -16,11 +16,11 @@ from orchestrator.gauge.descriptors import input_names
 from orchestrator.gauge.importing import imported_base
 from orchestrator.gauge.model_folder import require_writable
 from orchestrator.gauge.target import Files, from_files, from_store
+from orchestrator.local_device import choose_device
 from orchestrator.options import EffortName
+from orchestrator.progress import say_gpu_is_idle
 from orchestrator.report.writing import refresh
 from trainables.cache import Cache
-from trainables.cost import Device
-from trainables.inference import has_gpu
 
 
 def fit(
@@ -43,9 +43,10 @@ def fit(
         raise InputError("--ungauged uses no flow, so it cannot go with --flow-period.")
     if effort not in (None, *EFFORTS):
         raise InputError(f'The effort is one of {listing(EFFORTS)}, not "{effort}".')
-    if compute.device == "gpu" and not has_gpu():
-        raise InputError("Cannot train on a GPU: torch finds none.")
-    device: Device = "gpu" if compute.device != "cpu" and has_gpu() else "cpu"
+    choice = choose_device(compute.device)
+    if choice.leaves_gpu_idle:
+        say_gpu_is_idle(choice.reason)
+    device = choice.device
     period = Period.parse(flow_period) if flow_period else None
     target = from_store(store, gauge, period, ungauged) if gauge else from_files(store, files, period, ungauged)
     require_writable(out, target.id)

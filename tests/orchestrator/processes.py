@@ -19,7 +19,8 @@ def environment(home, **more):
     foreign = ("RAY_", "AWS_", "FLOWKIN_", "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
     own = {name: value for name, value in os.environ.items() if not name.upper().startswith(foreign)}
     path = os.pathsep.join([str(Path(sys.executable).parent), own.get("PATH", "")])
-    return own | {"HOME": str(home), "PATH": path, "CUDA_VISIBLE_DEVICES": ""} | NOT_NICE | more
+    own |= {"HOME": str(home), "PATH": path, "CUDA_VISIBLE_DEVICES": "", "FLOWKIN_RATES": str(home / "rates")}
+    return own | NOT_NICE | more
 
 
 def free_port():

@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator import tuning
+from orchestrator import rates, tuning
 from orchestrator.graph import Graph
-from tests.orchestrator.races import racing
+from tests.orchestrator.races import numbered, racing
+from trainables import cost
 from trainables.fits import Outcome
 
 LONG = 10**6  # steps that make one fit fill a trial
@@ -21,7 +22,8 @@ class Nodes:
     gpus: int
     is_private: bool = False
     most_workers: int | None = None
-    device = "gpu"
+    device: str = "gpu"
+    may_use_cpus: bool = False
 
     def slots(self):
         return min(self.gpus, self.most_workers or self.gpus)
@@ -40,13 +42,13 @@ class Tune:
             sizes.append(len(self.trials[name]))
         return sizes
 
-    def end_oldest(self, crashes=lambda fit: False):
+    def end_oldest(self, crashes=lambda fit: False, seconds=0):
         name = next(iter(self.trials))
         for fit in self.trials.pop(name):
             if crashes(fit):
-                self.searcher.on_trial_result(name, {"error": "it crashed"})
+                self.searcher.on_trial_result(name, {"error": "it crashed", "traceback": "Traceback: it crashed"})
                 break
-            self.searcher.on_trial_result(name, {"outcomes": [asdict(Outcome(fit.key, 0.5))]})
+            self.searcher.on_trial_result(name, {"outcomes": [asdict(Outcome(fit.key, 0.5, seconds=seconds))]})
         self.searcher.on_trial_complete(name)
 
     def run(self, crashes):
@@ -99,3 +101,47 @@ def test_losing_every_node_at_once_fails_no_fit():
         tune.end_oldest(lambda fit: True)
     tune.run(lambda fit: False)
     assert [node.outcome.score for node in tune.graph.nodes.values()] == [0.5] * 100
+
+
+def test_a_cores_first_trial_is_one_fit_and_later_ones_follow_its_rate():
+    tune = Tune([racing(range(100))], Nodes(1, True, device="cpu"))
+    assert tune.ask() == [1]
+    tune.end_oldest(seconds=0.1)
+    assert tune.ask() == [20]
+    tune.end_oldest(seconds=5)
+    assert tune.ask() == [1]
+
+
+@pytest.mark.parametrize(
+    ("first", "seconds", "second"),
+    [(1200, 45, 2400), (1200, 180, 600), (10, 45, 20), (10, 900, 10)],
+    ids=["a fast card", "a slow card", "few fits, done early", "too few fits to keep the card busy"],
+)
+def test_a_gpus_trials_follow_its_rate(monkeypatch, first, seconds, second):
+    monkeypatch.setitem(rates.FIRST_TRIAL_WORK, "gpu", first * cost.work(numbered(0)))
+    tune = Tune([racing(range(4000))], Nodes(1, True))
+    assert tune.ask() == [first]
+    tune.end_oldest(seconds=seconds / first)
+    assert tune.ask() == [second]
+
+
+@pytest.mark.parametrize("broken", [0, 1, 2])
+def test_gpus_are_proven_before_they_get_fits(broken, capsys):
+    tune = Tune([racing(range(10))], Nodes(2, True, may_use_cpus=True))
+    assert tune.ask() == [0, 0]
+    for name in list(tune.trials)[:broken]:
+        tune.searcher.on_trial_result(name, {"unusable": "its driver is too old", "node": "ada"})
+    tune.end_oldest()
+    assert tune.ask() == []
+    tune.end_oldest()
+    assert tune.ask() == ([] if broken else [5, 5])
+    assert ("Training on 2 GPUs" in capsys.readouterr().err) == (broken == 0)
+    assert ("GPU of ada: its driver is too old" in str(tune.searcher.fatal)) == (broken == 1)
+    assert tune.searcher.why_no_gpu == ("its driver is too old" if broken == 2 else None)
+
+
+def test_a_gpu_that_kills_its_worker_is_unusable():
+    tune = Tune([racing(range(10))], Nodes(1, True, may_use_cpus=True))
+    assert tune.ask() == [0]
+    tune.searcher.on_trial_complete(*tune.trials, error=True)
+    assert tune.searcher.why_no_gpu == "its worker was lost"

@@ -3,9 +3,14 @@
 import errno
 import os
 import pickle
+import platform
+import re
 import signal
 import time
+import warnings
+from contextlib import nullcontext
 from dataclasses import asdict
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import pytest
@@ -15,13 +20,14 @@ from catchments.errors import InputError
 from catchments.locations import Location
 from catchments.store import Store
 from orchestrator import cluster, running
-from orchestrator.execution import Compute
+from orchestrator.execution import Compute, execute
 from orchestrator.graph import Graph
 from orchestrator.ray_start import private_ray
 from orchestrator.study_file import load
+from orchestrator.worker_log import WorkerLog
 from tests.orchestrator.processes import NO_SUCH_GPUS, NOT_NICE, PATIENCE, wait_until
 from tests.orchestrator.races import racing
-from tests.orchestrator.studies import finished, study
+from tests.orchestrator.studies import finished, study, table
 from trainables.cache import Cache
 from trainables.fits import Outcome
 
@@ -41,7 +47,7 @@ def tuned(ray, tmp_path):
     """Runs a case whose fits each call `work(number)`. Gives the id of the process that ended each fit."""
     from orchestrator import trial, tuning
 
-    def run(case, work=int, watch=len):
+    def run(case, work=int, watch=len, log=None):
         def train(config, place):
             for job in pickle.loads(config["jobs"]):
                 work(job.fit.seed)
@@ -49,7 +55,7 @@ def tuned(ray, tmp_path):
 
         graph, folder = Graph([case], None), Location.of(tmp_path)
         place = trial.Workplace(None, Cache(folder), folder, "gpu", 0)
-        tuning.run(graph, cluster.Cluster("gpu", True), place, watch, train)
+        tuning.run(graph, cluster.Cluster("gpu", True), place, watch, train, log)
         assert graph.is_finished
         return {node.job.fit.seed: int(node.outcome.device) for node in graph.nodes.values()}
 
@@ -141,10 +147,88 @@ def test_a_full_disk_on_a_worker_ends_the_run_and_keeps_its_fits(ray, tiny_store
     assert len(finished(tmp_path)) == flowkin.plan(study(), tiny_store, out).done == 1
 
 
-def test_a_gpu_that_torch_cannot_use_is_not_replaced_by_a_cpu(ray, tiny_store, tmp_path):
-    with pytest.raises(InputError, match=r"GPU that torch .* cannot use"):
+def test_a_clusters_unusable_gpu_is_an_error_that_names_the_node(ray, tiny_store, tmp_path):
+    with pytest.raises(
+        InputError, match=rf"Cannot train on a GPU of {re.escape(platform.node())} \(127.0.0.1\): torch"
+    ):
         flowkin.run(study(), tiny_store, tmp_path)
     assert not finished(tmp_path)
+
+
+@pytest.fixture
+def as_private(ray, monkeypatch, without_report):
+    """Runs take the module's Ray for their own, and nothing but a worker can tell that its GPUs are unusable."""
+    monkeypatch.setattr(cluster, "_why_not_try_gpu", lambda: None)
+    monkeypatch.setattr(cluster, "private_ray", lambda *_: nullcontext())
+    monkeypatch.setattr(cluster, "sys", SimpleNamespace(modules={}))
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+
+
+def test_cpus_train_where_ray_reports_a_gpu_that_torch_cannot_use(as_private, tiny_store, tmp_path, capsys):
+    assert flowkin.run(study(), tiny_store, tmp_path).trained == 3
+    said = capsys.readouterr().err
+    assert re.search("GPU stays idle, and CPUs train: torch .*\nTraining on 1 CPU core", said), said
+    assert "Training on 2 GPUs" not in said
+    assert set(table(tmp_path, "fits")["device"]) == {"cpu"}
+
+
+def test_a_gpu_that_was_asked_for_is_not_replaced_by_cpus(as_private, tiny_store, tmp_path):
+    with pytest.raises(InputError, match=r"Cannot train on a GPU.*torch.*--device cpu"):
+        flowkin.run(study(), tiny_store, tmp_path, device="gpu")
+    assert not finished(tmp_path)
+
+
+def test_a_workers_traceback_and_warnings_are_shown_once_and_kept(ray, tiny_store, tmp_path, capsys):
+    class Faulty(Cache):
+        def finish(self, outcome):
+            warnings.warn("the disk is slow", stacklevel=1)
+            for name in ("first", "second"):
+                if not (tmp_path / name).exists():
+                    (tmp_path / name).touch()
+                    raise LookupError(f"the {name} fault\nin two lines")
+            super().finish(outcome)
+
+    out, design = Location.of(tmp_path / "out"), load(study()).design(Store.open(tiny_store))
+    assert not running.run(design, out, Faulty(out / "cache"), Compute("cpu")).missing
+    said, kept = capsys.readouterr().err, (out / "workers.log").read().decode()
+    assert (said.count("Traceback"), kept.count("Traceback")) == (1, 2)
+    for text in (said, kept):
+        assert text.count(f"Warning on {platform.node()} (127.0.0.1): the disk is slow") == 1
+        assert re.search(r"in finish\n.*LookupError: the first fault\nin two lines", text, re.DOTALL)
+
+
+def test_what_ray_knows_of_a_lost_worker_is_kept(tuned, tmp_path):
+    def work(number):
+        if not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    tuned(racing([0]), work, log=WorkerLog(Location.of(tmp_path)))
+    assert "The actor died" in (tmp_path / "workers.log").read_text()
+
+
+def test_a_long_fit_reports_its_work_before_it_ends(ray, tiny_store, tmp_path):
+    class Waiting(Cache):
+        def write(self, kind, key, arrays):
+            if kind == "checkpoints" and arrays["rounds"] == 1:
+                deadline = time.monotonic() + PATIENCE
+                while not (tmp_path / "seen").exists() and time.monotonic() < deadline:
+                    time.sleep(0.01)
+            super().write(kind, key, arrays)
+
+    def under_way(work):
+        if work and not seen:
+            seen.append((work, len(finished(tmp_path))))
+            (tmp_path / "seen").touch()
+
+    seen, cache = [], Waiting(Location.of(tmp_path / "cache"))
+    design = load(study()).design(Store.open(tiny_store))
+    graph = Graph(design.cases, cache)
+    [first] = graph.nodes.values()
+    execute(graph, design.dataset, cache, Compute("cpu", None, 0), len, {}, None, under_way)
+    [(work, ended)] = seen
+    assert 0 < work <= first.work
+    assert ended == 0
 
 
 @pytest.mark.parametrize(("can_add", "device"), [({}, "cpu"), ({"GPU": 4}, "gpu")])

@@ -88,6 +88,14 @@ def test_flow_regime_equals_textbook_dtw(seed, radius, scaling):
     assert distances(ranking) | {TARGET: 0} == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("radius", [0, 2, 60])
+def test_flow_regime_is_the_same_without_the_c_library(monkeypatch, radius):
+    with_c = rankings.flow_regime(flows(0), TARGET, GAUGES, radius)
+    for library in ("dtw_cc", "dtw_cc_omp", "dtw_cc_numpy"):
+        monkeypatch.setattr(f"dtaidistance.dtw.{library}", None)
+    pd.testing.assert_frame_equal(rankings.flow_regime(flows(0), TARGET, GAUGES, radius), with_c, rtol=1e-10)
+
+
 def test_flow_regime_with_gaps():
     flow = flows(0)
     flow.loc[70:153, TARGET] = np.nan  # leaves 40 weeks

@@ -1,0 +1,127 @@
+"""Checking the LSTM that a device would train with against `torch.lstm` on the CPU, forward and backward."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from catchments.errors import InputError, first_line
+from trainables import capture, devices, recurrence
+
+# The default study's smallest network, so that training reuses the kernels that are compiled here.
+HIDDEN, DAILY, STATIC = 64, 3, 21
+MEMBERS, DAYS, SCORED, BATCH = 2, 21, 5, 16
+TOLERANCE = 1e-2  # relative to the norm; float16 operands give about 5e-4
+
+
+class UnusableGpu(InputError):
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Cannot train on a GPU: {reason}.")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class SelfCheck:
+    """Each check's result, in words."""
+
+    lstm: str
+    graphs: str | None = None
+
+
+def _problem(seed: int) -> list[Tensor]:
+    """The arguments of `recurrence.states`, and then a gradient for its result."""
+    random = torch.Generator().manual_seed(seed)
+    inputs = [(DAYS, BATCH, DAILY), (BATCH, STATIC)]
+    weights = [(4 * HIDDEN, DAILY + STATIC), (4 * HIDDEN, HIDDEN), (4 * HIDDEN,)]
+    return [
+        torch.randn(MEMBERS, *shape, generator=random, dtype=torch.float32) * (0.1 if shape in weights else 1)
+        for shape in (*inputs, *weights, (SCORED, BATCH, HIDDEN))
+    ]
+
+
+def _solve(problem: Sequence[Tensor], on_torch: bool = False) -> list[Tensor]:
+    """The hidden states, and each weight's gradient."""
+    daily, static, *values, gradient = problem
+    wx, wh, bias = weights = [value.detach().requires_grad_() for value in values]
+    with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
+        if on_torch:
+            members = zip(daily, static, wx, wh, bias)
+            hidden = torch.stack([recurrence.on_torch(d, s, x, h, b, SCORED) for d, s, x, h, b in members])
+        else:
+            hidden = recurrence.states(daily, static, wx, wh, bias, SCORED)
+        return [hidden.detach(), *torch.autograd.grad(hidden, weights, gradient)]
+
+
+def _compare(results: Sequence[Tensor], problem: Sequence[Tensor]) -> str:
+    expected = _solve([values.double() for values in problem], on_torch=True)
+    errors = [(ours.cpu() - theirs).norm() / theirs.norm() for ours, theirs in zip(results, expected)]
+    if not (error := torch.stack(errors).max().item()) <= TOLERANCE:  # NaN fails too
+        raise ArithmeticError(f"the result differs from torch.lstm's by {error:.1e}, and {TOLERANCE:.0e} is allowed")
+    return f"within {error:.0e} of torch.lstm"
+
+
+def _check_lstm(device: torch.device) -> str:
+    problem = _problem(0)
+    return _compare(_solve([values.to(device) for values in problem]), problem)
+
+
+def _check_replay(device: torch.device) -> str | None:
+    """The graph is captured on one problem and replayed on another. None if the capture fails."""
+    with torch.cuda.stream(torch.cuda.Stream()):  # the default stream cannot be captured
+        given, other = [values.to(device) for values in _problem(0)], _problem(1)
+        results = [torch.zeros_like(values) for values in _solve(given)]
+
+        def step() -> None:
+            for result, values in zip(results, _solve(given)):
+                result.copy_(values)
+
+        if (replay := capture.replayable(step, device, 0)) is step:
+            return None
+        for place, values in zip(given, other):
+            place.copy_(values)
+        replay()
+        return _compare(results, other)
+
+
+def _turn_off(feature: devices.Feature, error: Exception, device: torch.device) -> None:
+    # After some errors, such as an illegal address, a process can never use its GPU again.
+    if device.type == "cuda" and devices.why_no_cuda():
+        raise UnusableGpu(
+            f"the check of the {feature} left it unusable, with {first_line(error)}. Set FLOWKIN_KERNELS=0 to use cuDNN"
+        ) from error
+    devices.turn_off(feature, f"their check failed with {first_line(error)}")
+
+
+def check(device: torch.device) -> SelfCheck:
+    """Turns off the kernels or the graphs if they fail. A GPU on which cuDNN fails too is unusable."""
+    lstm = replay = None
+    if devices.is_fused(device):
+        try:
+            lstm = f"Triton kernels, {_check_lstm(device)}"
+        except Exception as error:  # the compilers' errors share no base class
+            _turn_off("kernels", error, device)
+    elif device.type == "cuda" and (reason := devices.why_no_kernels(device)):
+        devices.turn_off("kernels", reason)
+    if device.type != "cuda":
+        return SelfCheck(lstm or f"CPU kernels, {_check_lstm(device)}")
+    if lstm is None:
+        try:
+            lstm = f"cuDNN, {_check_lstm(device)}"
+        except Exception as error:
+            raise UnusableGpu(f"cuDNN's LSTM failed its check with {first_line(error)}") from error
+    if devices.can_capture(device):
+        try:
+            replay = _check_replay(device)
+        except Exception as error:
+            _turn_off("graphs", error, device)
+    return SelfCheck(lstm, f"replayed, {replay}" if replay else "off")
+
+
+@cache
+def check_gpu() -> SelfCheck:
+    """Once for each process. Raises UnusableGpu."""
+    if reason := devices.why_no_cuda():
+        raise UnusableGpu(reason)
+    return check(torch.device("cuda"))
