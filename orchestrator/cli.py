@@ -135,9 +135,10 @@ def run(
     device: DeviceOption = "auto",
     workers: Workers = None,
     checkpoint_seconds: Annotated[float, Option(help="How often a long fit saves its state.")] = 120,
+    tensorboard: Annotated[bool, Option("--tensorboard", help="Also write loss curves to OUT/tensorboard.")] = False,
 ) -> None:
     """Run a study. The same command resumes it."""
-    _conclude(commands.run(study, store, out, cache, device, workers, checkpoint_seconds))
+    _conclude(commands.run(study, store, out, cache, device, workers, checkpoint_seconds, tensorboard))
 
 
 @app.command()

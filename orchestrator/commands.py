@@ -93,8 +93,12 @@ def run(
     device: DeviceChoice = "auto",
     workers: int | None = None,
     checkpoint_seconds: float = 120,
+    tensorboard: bool = False,
 ) -> Results:
-    """Run a study, or the rest of it. `study` is a YAML file, or a mapping with the same keys."""
+    """Run a study, or the rest of it. `study` is a YAML file, or a mapping with the same keys.
+
+    `tensorboard` also writes the chosen fits' loss curves to `out`/tensorboard.
+    """
     from catchments.locations import Location
     from orchestrator.execution import Compute
     from orchestrator.report.writing import refresh
@@ -103,6 +107,10 @@ def run(
     compute = Compute(device, workers, checkpoint_seconds)
     results = run(_design(study, store), Location.of(out), _cache(out, cache), compute)
     refresh(results.out)
+    if tensorboard:
+        from orchestrator.history import write_tensorboard
+
+        write_tensorboard(results.out)
     return results
 
 
