@@ -1,6 +1,7 @@
 """Every benchmark that this machine's device can run: python -m benchmarks [NAME ...] [--folder DIR]
 
 The real data come from the folder `shared` beside the checkout, or from FLOWKIN_SHARED.
+`python -m benchmarks gpu-check` needs none.
 """
 
 import argparse
@@ -20,11 +21,12 @@ BENCHMARKS = {
     "kernel": ("kernel", "gpu"),
     "training": ("training {gb}", None),
     "cpu-rate": ("cpu_rate {gb}", "cpu"),
+    "revision": ("revision {gb}", "cpu"),
     "hbv": ("hbv", None),
     "commands": ("commands {folder}", "cpu"),
     "scheduling": ("scheduling {gb}", "cpu"),
     "report": ("report", "cpu"),
-    "one-target": ("study {gb} one-target", "gpu"),
+    "one-target": ("study {gb} one-target", None),
     "three-targets": ("study {gb} three-targets", "gpu"),
     "tutorial": ("study {gb} tutorial", "cpu"),
     "nearest": ("study {gb} nearest", "cpu"),
@@ -38,6 +40,8 @@ BENCHMARKS = {
 
 
 def main():
+    if sys.argv[1:2] == ["gpu-check"]:
+        sys.exit(subprocess.run([sys.executable, "-m", "benchmarks.gpu_check", *sys.argv[2:]]).returncode)
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(BENCHMARKS)}; by default all")
     parser.add_argument("--folder", type=Path, default="build/benchmarks", help="for the stores, which are kept")

@@ -2,13 +2,13 @@
 
 import argparse
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 import torch
 
+from benchmarks.setting import TORCH_DEVICE as DEVICE
+from benchmarks.setting import hardware, seconds
 from catchments.generated import generate
 from catchments.locations import Location
 from catchments.periods import Period
@@ -26,18 +26,9 @@ from trainables.windows import Resident
 
 BASINS, DAYS, ATTRIBUTES = 100, 730, 35
 TRAINING = Period.parse("2001-10-01:2011-09-30")
-DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    if DEVICE.type == "cuda":
-        torch.cuda.synchronize()
-    return time.perf_counter() - began
-
-
-def physics(forcing: torch.Tensor) -> None:
+def physics(forcing: torch.Tensor) -> dict[str, float]:
     """Routing included, with a gradient through every day."""
     values = {}
     for name, (low, high) in RANGES.items():
@@ -57,36 +48,27 @@ def physics(forcing: torch.Tensor) -> None:
             once()
         again = graph.replay
     each = np.median([seconds(again) for _ in range(11)])
-    print(f"HBV forward and backward, {forcing.shape[2]} basins: {each * 1e3:.1f} ms; first {first:.1f} s", flush=True)
+    return {"ms": each * 1e3, "first, s": first}
 
 
-def step(resident: Resident, recipe: recipes.Recipe, folds: int, steps: int) -> None:
+def step(resident: Resident, recipe: recipes.Recipe, folds: int, steps: int) -> dict[str, float]:
     """Everything: cutting windows, the network, HBV, the loss and the optimiser."""
     dataset, name = resident.dataset, "hbv-beta-gamma"
     scaler = Scalers(dataset).published(dataset.gauges, TRAINING, 365, relative_flow=False)
     task = Task(dataset.digest, scaler, Span(dataset.gauges, TRAINING))
     schedule = recipes.regional_schedule(recipe, name, 600, TRAINING, recipes.Budget(batch=BASINS))
-    schedule = replace(schedule, steps=steps)
+    schedule = replace(schedule, steps=steps, turns=min(schedule.turns, steps))
     point = recipes.regional_hyperparameters(recipe, name)
     fits = [Fit(recipes.variant(recipe, name), task, schedule, seed=seed, **point) for seed in range(folds)]
     model = models.build(fits[0].model, fits[0].hidden_size, scaler)
     weights = np.stack([model.flatten(model.initial(np.random.default_rng(seed))) for seed in range(folds)])
     pack = Pack(fits, model, State.new(resident.put(weights), fits[0], model.state_size), resident)
     first, later = (seconds(lambda round_=round_: list(pack.train([round_] * folds))) for round_ in (0, 1))
-    print(
-        f"A step of {folds} folds, {recipe} recipe, hidden size {fits[0].hidden_size}: {later / steps * 1e3:.1f} ms; "
-        f"first round {first:.1f} s; loss {pack.loss.mean():.3f}",
-        flush=True,
-    )
+    return {"ms": later / steps * 1e3, "first round, s": first, "loss": pack.loss.mean().item()}
 
 
-def main() -> None:
+def measure(folds: int, chosen: list[recipes.Recipe]) -> dict[str, dict[str, float]]:
     on_gpu = DEVICE.type == "cuda"
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--folds", type=int, default=17 if on_gpu else 1, help="a CPU trains folds one by one")
-    parser.add_argument("--recipes", nargs="*", default=["fast", "paper"])
-    given = parser.parse_args()
-    print(torch.cuda.get_device_name() if on_gpu else f"CPU, {torch.get_num_threads()} threads")
     with tempfile.TemporaryDirectory() as folder:
         generate(folder, BASINS)
         store = Store.open(folder)
@@ -96,10 +78,20 @@ def main() -> None:
     resident = trainer_for(dataset, Cache(Location.of(folder)), "gpu" if on_gpu else "cpu").resident  # stores nothing
     forcing = resident.put(dataset.forcing[:, :DAYS].transpose(1, 2, 0)[..., None].copy())
     with torch.cuda.stream(torch.cuda.Stream() if on_gpu else None):  # the default stream cannot be captured
-        for folds in sorted({1, given.folds}):
-            physics(forcing.repeat(1, 1, folds, 1))
-        for recipe in given.recipes:
-            step(resident, recipe, given.folds, 10 if on_gpu else 2)
+        found = {f"HBV on {n * BASINS} basins": physics(forcing.repeat(1, 1, n, 1)) for n in sorted({1, folds})}
+        for recipe in chosen:
+            found[f"a step of {folds} folds, {recipe} recipe"] = step(resident, recipe, folds, 10 if on_gpu else 2)
+    return found
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--folds", type=int, default=17 if DEVICE.type == "cuda" else 1, help="a CPU trains one by one")
+    parser.add_argument("--recipes", nargs="*", default=["fast", "paper"])
+    given = parser.parse_args()
+    print(hardware())
+    for name, figures in measure(given.folds, given.recipes).items():
+        print(f"{name}:", ", ".join(f"{label} {value:.4g}" for label, value in figures.items()))
 
 
 if __name__ == "__main__":

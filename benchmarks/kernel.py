@@ -1,23 +1,28 @@
 """The fused LSTM's forward and backward pass beside the reference spike's, and its error against float64. GPU only."""
 
 import sys
+from statistics import median
 
 import torch
-from triton.testing import do_bench
 
 from benchmarks.kernel_error import errors, problem
-from benchmarks.setting import SHARED, hardware
+from benchmarks.setting import SHARED, TORCH_DEVICE, hardware, seconds
 from trainables import recurrence
+
+
+def typical_seconds(work):
+    seconds(work)  # which compiles
+    return median(seconds(lambda: [work() for _ in range(3)]) / 3 for _ in range(5))
 
 
 def rate(hidden, members=33, days=365, batch=256, scored=1):
     """Windows a second, from float32 inputs to the weights' gradients."""
-    values, dropout = problem(hidden, members, days, batch, device="cuda")
+    values, dropout = problem(hidden, members, days, batch, device=TORCH_DEVICE)
 
     def once():
         torch.autograd.grad(recurrence.projection(*values, scored, dropout).square().sum(), values[2:])
 
-    return members * batch / do_bench(once, 20, 150, return_mode="median") * 1000
+    return members * batch / typical_seconds(once)
 
 
 def spike_rate(hidden, members=33, days=365, batch=256):
@@ -30,7 +35,7 @@ def spike_rate(hidden, members=33, days=365, batch=256):
     def once():
         torch.autograd.grad(PopulationLSTM.apply(x, *weights, 1).square().sum(), weights)
 
-    return members * batch / do_bench(once, 20, 150, return_mode="median") * 1000
+    return members * batch / typical_seconds(once)
 
 
 def main():

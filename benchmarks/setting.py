@@ -18,12 +18,22 @@ from trainables.cache import Cache
 
 SHARED = Path(os.environ.get("FLOWKIN_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 DEVICE = "gpu" if torch.cuda.is_available() else "cpu"
+TORCH_DEVICE = torch.device("cuda" if DEVICE == "gpu" else "cpu")
 ONE_POINT = {"hidden_size": 64, "dropout": 0.4, "sequence_length": 365}
 
 
 def hardware():
     cores = f"{len(os.sched_getaffinity(0))} {platform.machine()} cores"
     return f"{torch.cuda.get_device_name() if DEVICE == 'gpu' else cores}, torch {torch.__version__}"
+
+
+def seconds(work):
+    """Of one call, with what it leaves queued on a GPU."""
+    began = time.perf_counter()
+    work()
+    if DEVICE == "gpu":
+        torch.cuda.synchronize()
+    return time.perf_counter() - began
 
 
 def baselines():
@@ -42,6 +52,6 @@ def run_here(study, store):
         cache, started = Cache(Location.of(folder) / "cache"), time.perf_counter()
         with pruning_graph(design.cases, cache) as graph:
             execute_here(graph, design.dataset, cache, DEVICE)
-        seconds = time.perf_counter() - started
+        took = time.perf_counter() - started
         metrics = outputs.write(design, graph, cache, Location.of(folder))
-        return metrics[metrics["period"] == "test"], pd.read_parquet(f"{folder}/fits.parquet"), seconds
+        return metrics[metrics["period"] == "test"], pd.read_parquet(f"{folder}/fits.parquet"), took

@@ -28,11 +28,9 @@ ON_GPU = DEVICE == "gpu"
 PEER_EPOCHS = 30
 
 
-def first_fit(store, experiment="SS1", hidden=64, **settings):
+def first_fit(store, experiment="SS1", hidden=64, target="39010", **settings):
     grid = ONE_POINT | {"hidden_size": hidden, "learning_rate": 1e-3 if settings.get("recipe") == "paper" else 1e-2}
-    design = load(transfer(targets=["39010"], experiments=[experiment], grid=grid, **settings)).design(
-        Store.open(store)
-    )
+    design = load(transfer(targets=[target], experiments=[experiment], grid=grid, **settings)).design(Store.open(store))
     return design.dataset, next(design.cases[0].procedure()).fits[0]
 
 
@@ -103,15 +101,16 @@ def paper_recipe(store):
 
 def fast_recipe(store, theirs):
     for hidden, members in ((64, 528), (128, 264), (256, 132))[: 3 if ON_GPU else 1]:
-        dataset, fit = first_fit(store, hidden=hidden, pre_training={"steps": 1000 if hidden == 64 else 300})
+        dataset, fit = first_fit(store, hidden=hidden, pre_training={} if hidden == 64 else {"steps": 300})
         ours = fits_a_second(dataset, fit, members)
         if hidden == 64:
             print(f"fast recipe: {ours * 3600:,.0f} models/h; peer {theirs * 3600:,.2f}; {ours / theirs:,.0f}×")
         if ON_GPU:
             from benchmarks.kernel import rate
 
-            windows = ours * fit.rounds * fit.steps_per_round * fit.schedule.batch
-            print(f"fast loop, hidden {hidden}: {windows / rate(hidden, 264, 730, 16, 365):.0%} of the kernel's rate")
+            windows = ours * fit.rounds * fit.steps_per_round * fit.batch
+            alone = rate(hidden, members, fit.window, fit.batch, fit.window)
+            print(f"fast loop, hidden {hidden}: {windows / alone:.0%} of the kernel's rate")
 
 
 def main(store):

@@ -6,10 +6,11 @@ from itertools import product
 
 import torch
 
+from benchmarks.setting import DEVICE, TORCH_DEVICE, seconds
 from trainables.kernels import tiles
 from trainables.kernels.tiles import Tile
 
-DAYS, WIDTH = 64, 32
+DAYS, WIDTH = 90 if DEVICE == "gpu" else 2, 32
 # members, batch
 PACKS = {"paper": (33, 256), "many 16": (264, 16), "many 8": (264, 8), "many 4": (264, 4), "few 16": (8, 16)}
 STREAMED = [(16, 256, 0), (32, 256, 0), (64, 256, 0), (32, 256, 1), (64, 256, 1), (64, 64, 1), (128, 64, 1)]
@@ -26,7 +27,7 @@ def walk_once(direction, hidden, tile, members, batch):
     """A function that launches one walk on random values."""
 
     def values(*shape, dtype=torch.float16):
-        return torch.empty(members, *shape, device="cuda", dtype=dtype).uniform_(0, 0.05)
+        return torch.empty(members, *shape, device=TORCH_DEVICE, dtype=dtype).uniform_(0, 0.05)
 
     w, gates, cells = values(4 * hidden, WIDTH + hidden), values(DAYS, batch, 4 * hidden), values(DAYS, batch, hidden)
     states = values(4, batch, hidden, dtype=torch.float32)
@@ -53,13 +54,7 @@ def _warm(choice):
 def microseconds(launch):
     """For one day."""
     launch()
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-    start.record()
-    for _ in range(3):
-        launch()
-    end.record()
-    end.synchronize()
-    return start.elapsed_time(end) * 1000 / 3 / DAYS
+    return seconds(lambda: [launch() for _ in range(5)]) * 1e6 / 5 / DAYS
 
 
 def compiled(every):
@@ -72,6 +67,7 @@ def times(every):
     """For each direction, hidden size and pack: (µs a day, tile), the fastest first."""
     found = {}
     for (way, hidden, tile), (pack, (members, batch)) in product(every, PACKS.items()):
+        members, batch = (members, batch) if DEVICE == "gpu" else (1, min(batch, 64))
         if batch % tile.windows == 0 and 16 * tile.windows >= batch:
             took = microseconds(walk_once(way, hidden, tile, members, batch))
             found.setdefault(f"{way} {hidden}, {pack}", []).append((round(took, 2), tuple(tile)))

@@ -24,15 +24,21 @@ def test_a_store_gives_the_values_in_its_files():
     assert store.generated and store.numeric_attributes(store.default_attributes).notna().all(axis=None)
 
 
-def test_a_run_reports_exports_and_needs_no_training():
+def test_a_run_reports_and_exports():
     before = pd.read_parquet("run/metrics.parquet")
     assert flowkin.status("run").state == "finished"
     assert "ASTL" in flowkin.report("run").read_text()
     scored = before.query("experiment == 'ASTL' and period == 'test'")["nse"].item()
     assert flowkin.export("run", "exported", experiment="ASTL").own_nse == pytest.approx(scored, abs=1e-4)
-    results = flowkin.run(json.loads(Path("study.json").read_text()) | {"members": 1}, "store", "run")
-    assert results.trained == 0  # until NUMERICS is raised
-    pd.testing.assert_frame_equal(results.metrics, before)
+
+
+def test_a_study_file_and_its_store_run_again_beside_the_stored_fits():
+    before, fits = pd.read_parquet("run/metrics.parquet"), sorted(Path("run/cache").rglob("*.*"))
+    results = flowkin.run(json.loads(Path("study.json").read_text()), "store", "again", cache="run/cache")
+    labels = ["target", "experiment", "model", "seed", "period"]
+    pd.testing.assert_frame_equal(results.metrics[labels], before[labels])
+    assert results.metrics["nse"].notna().all()
+    assert fits and all(file.exists() for file in fits)
 
 
 def test_a_model_simulates_its_own_record():

@@ -9,10 +9,8 @@ import pytest
 
 pytest.importorskip("triton")
 
-from benchmarks.offline_compile import compiled
+from benchmarks import offline_compile
 from trainables.kernels import tiles
-
-SHARED_MEMORY = 99 * 1024  # for a block, on an RTX 4090, A10G or L4
 
 
 def test_under_the_interpreter():
@@ -29,8 +27,21 @@ def test_under_the_interpreter():
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("direction", ["forward", "backward"])
-@pytest.mark.parametrize("hidden", [32, 64, 128, 256, 2048])
-def test_some_tile_fits_a_card_with_little_shared_memory(direction, hidden):
-    candidates = reversed(tiles.candidates(direction, hidden, 1, 16))
-    assert any(compiled(direction, hidden, tile, 89, width=64).metadata.shared <= SHARED_MEMORY for tile in candidates)
+@pytest.mark.parametrize("hidden", [64, 128, 256])
+@pytest.mark.parametrize("capability", offline_compile.SHARED_BYTES)
+def test_every_launch_of_the_default_study_has_a_tuned_tile_that_fits_the_card_and_spills_nothing(capability, hidden):
+    for members, batch in offline_compile.PACKS:
+        launches = offline_compile.launches(capability, hidden, members, batch)
+        assert sum(launch.tile is not None for launch in launches) == 3  # simulating, forward and backward
+        for launch in launches:
+            assert launch.shared_bytes <= offline_compile.SHARED_BYTES[capability], launch
+            assert launch.spilled_bytes == 0, launch
+            if launch.tile:
+                tuned = tiles.TUNED[launch.kernel.partition("_")[0]][hidden]
+                assert launch.tile in [tile._replace(windows=min(tile.windows, batch)) for tile in tuned], launch
+
+
+@pytest.mark.parametrize("hidden", [32, 2048])
+def test_other_sizes_fit_a_card_with_little_shared_memory(hidden):
+    launches = offline_compile.launches(89, hidden, 1, 16, attributes=50)
+    assert max(launch.shared_bytes for launch in launches) <= offline_compile.SHARED_BYTES[89]

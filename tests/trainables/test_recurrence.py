@@ -1,12 +1,20 @@
 """The CPU's LSTM, against torch.nn.LSTM in float64."""
 
+import os
+import platform
+import subprocess
+import sys
+from pathlib import Path
+from unittest.mock import patch
+
 import pytest
 import torch
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from benchmarks.kernel_error import problem
+from benchmarks.kernel_error import errors, problem
 from trainables import recurrence
+from trainables.cpu import vectors
 
 
 def reference(daily, static, wx, wh, bias, scored):
@@ -32,6 +40,25 @@ def test_states_and_gradients_of_any_shape(dtype, hidden, days, batch, inputs, a
         assert (ours - theirs).norm() <= 3e-4 * theirs.norm()
     with torch.no_grad():  # which saves nothing for the way back
         assert torch.equal(recurrence.states(*values, scored)[1], got)
+
+
+@pytest.mark.parametrize("bfloat16", {False, vectors.HAS_BFLOAT16})
+@given(st.integers(8, 70), st.integers(2, 40), st.integers(2, 37), st.integers(1, 4), st.booleans())
+def test_a_carried_state_and_the_head_with_dropout(bfloat16, hidden, days, batch, inputs, head):
+    with patch.object(vectors, "HAS_BFLOAT16", bfloat16):
+        assert max(errors(hidden, days, batch, days // 2 + 1, inputs, head=head)) < (5e-2 if bfloat16 else 3e-4)
+
+
+def test_torchs_lstm_carries_a_state_as_the_kernels_do(monkeypatch):
+    monkeypatch.setattr(recurrence, "_kernels", lambda daily: None)
+    assert max(errors(20, 9, 5, 4)) < 1e-5
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="this processor has the narrow tile already")
+def test_the_narrow_tile_of_processors_without_avx512(tmp_path):
+    code = "from benchmarks.kernel_error import errors; assert max(errors(40, 9, 5, 4)) < 1e-5"
+    older = {"NUMBA_CPU_NAME": "x86-64", "NUMBA_CPU_FEATURES": "+sse2", "NUMBA_CACHE_DIR": str(tmp_path)}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | older, cwd=Path(__file__).parents[2], check=True)
 
 
 @pytest.mark.parametrize("size", [1e-4, 1, 30, 1e30])

@@ -15,6 +15,7 @@ PAPER = Schedule(3, None, 256, scored_days=1, simulated_days=1)
 def assert_same(one, other, tolerance=0.0):
     assert one[0].error is None
     assert one[0].score == pytest.approx(other[0].score, abs=tolerance)
+    assert tolerance or one[0].history == other[0].history
     assert (one[0].steps, one[0].best_round) == (other[0].steps, other[0].best_round)
     for name, values in one[1].items():
         np.testing.assert_allclose(values, other[1][name], atol=tolerance, rtol=0)
@@ -30,6 +31,15 @@ def test_a_fit_alone_equals_the_same_fit_in_a_pack(bench, schedule):
     ]
     for alone, packed in zip(bench.train(*fits), bench.train(*fits, packed=True)):
         assert_same(alone, packed, 2e-5)
+
+
+def test_the_history_has_each_round_and_begins_with_the_untuned_model(bench):
+    [(outcome, _), (tuned, _)] = bench.train(parent := bench.fit()) + bench.train(bench.fit(parent=parent))
+    steps, losses, scores = zip(*outcome.history)
+    assert steps == (5, 10, 15, 20)
+    assert min(losses) > 0
+    assert scores[outcome.best_round - 1] == max(scores) == pytest.approx(outcome.score, abs=1e-5)
+    assert tuned.history[0] == (0, None, max(scores))
 
 
 def test_a_member_that_diverges_fails_alone(bench):
@@ -70,11 +80,18 @@ def test_a_prefix_and_its_rest_equal_the_whole(bench):
     assert not trainer.cache.keys("checkpoints")
 
 
+def test_a_prefix_that_waits_for_its_pack_goes_on_as_the_whole(bench):
+    whole, trainer = bench.fit(), bench.trainer()
+    bench.train(replace(whole, until=2), *(bench.fit(seed=seed) for seed in (1, 2, 3)), trainer=trainer, packed=True)
+    assert_same(bench.train(whole, trainer=trainer)[0], bench.train(whole)[0], 2e-5)
+
+
 def test_an_interrupted_fit_resumes_from_its_checkpoint(bench, monkeypatch):
     fit, trainer = bench.fit(), bench.trainer(checkpoint_seconds=0)
     progress = trainer.train([Job(fit)])
     while (trainer.cache.read("checkpoints", fit.key) or {"rounds": 0})["rounds"] < 3:
         next(progress)
+        trainer._writer.submit(int).result()  # which waits for the checkpoint
     undisturbed, steps, descend = bench.train(fit)[0], [], State.descend
     monkeypatch.setattr(State, "descend", lambda *arguments: steps.append(descend(*arguments)))
     assert_same(bench.train(fit, trainer=trainer)[0], undisturbed)
