@@ -12,9 +12,10 @@ from trainables import cost
 from trainables.fits import Job
 
 LOG_SECONDS = 15
-# The first fits to end are the smallest, and mostly overhead. The pace counts once it rests on either of these.
-TELLING_SHARE, TELLING_SECONDS = 0.03, 300
-EARLY_SHARE = 0.1  # of the time so far is left out of the pace: it holds compiling, and fits that were resumed
+# The pace is timed from the first work done, which leaves out starting Ray, waiting for nodes and compiling. The first
+# fits are the smallest, and mostly overhead, so it counts once it rests on this share and time, or on a longer time.
+TELLING_SHARE, FEWEST_SECONDS, TELLING_SECONDS = 0.03, 10, 300
+EARLY_SHARE = 0.1  # of the time so far is left out too: other workers start in it, and resume their fits
 RESUMES = "Finished fits are kept, and the same command resumes."
 
 
@@ -81,10 +82,8 @@ class Progress:
             parts.append(f"about {duration(left)} left")
         return ", ".join(parts)
 
-    def advance(self, work: float, failed: bool, seconds: float = 0) -> None:
-        """One fit has ended, after training for `seconds`."""
-        if not self._samples and seconds:  # starting Ray and waiting for nodes say nothing about the pace
-            self._samples.append((self._clock() - seconds, 0))
+    def advance(self, work: float, failed: bool) -> None:
+        """One fit has ended."""
         self.done += 1
         self.failed += failed
         self._work_ended += work
@@ -108,7 +107,7 @@ class Progress:
     def _estimate(self) -> None:
         began, (now, done) = self._samples[0][0], self._samples[-1]
         since, before = self._samples[bisect(self._samples, began + EARLY_SHARE * (now - began), key=itemgetter(0)) - 1]
-        if now == since or (done - before < TELLING_SHARE * self._work and now - since < TELLING_SECONDS):
+        if now - since < (TELLING_SECONDS if done - before < TELLING_SHARE * self._work else FEWEST_SECONDS):
             return
         left = (now - since) * max(self._work - done, 0.01 * self._work) / (done - before)
         # Cheap and costly fits take turns, so the expected end is a running mean, over a quarter of the time so far

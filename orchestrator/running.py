@@ -87,7 +87,7 @@ class _Watch:
     def __call__(self, progress: Progress, ended: list[Node]) -> None:
         for node in ended:
             assert node.outcome
-            progress.advance(node.work, bool(node.outcome.error), node.outcome.seconds)
+            progress.advance(node.work, bool(node.outcome.error))
         progress.show()
         self.record.update(done=progress.done, failed=progress.failed, seconds_left=progress.seconds_left)
         self.record["share"] = progress.share

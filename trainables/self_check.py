@@ -13,7 +13,7 @@ from trainables import capture, devices, recurrence
 # The default study's smallest network, so that training reuses the kernels that are compiled here.
 HIDDEN, DAILY, STATIC = 64, 3, 21
 MEMBERS, DAYS, SCORED, BATCH = 2, 21, 5, 16
-TOLERANCE = 1e-2  # relative to the norm; float16 operands give about 5e-4
+TOLERANCE = 1e-2  # relative to the norm; float16 operands give about 5e-4, and a CPU's bfloat16 several times that
 
 
 class UnusableGpu(InputError):
@@ -36,22 +36,23 @@ def _problem(seed: int) -> list[Tensor]:
     inputs = [(DAYS, BATCH, DAILY), (BATCH, STATIC)]
     weights = [(4 * HIDDEN, DAILY + STATIC), (4 * HIDDEN, HIDDEN), (4 * HIDDEN,)]
     return [
-        torch.randn(MEMBERS, *shape, generator=random, dtype=torch.float32) * (0.1 if shape in weights else 1)
-        for shape in (*inputs, *weights, (SCORED, BATCH, HIDDEN))
+        torch.randn(MEMBERS, *shape, generator=random, dtype=torch.float32) * (0.1 if shape in weights else 0.5)
+        for shape in (*inputs, *weights, (BATCH, 2 * HIDDEN), (SCORED, BATCH, HIDDEN))
     ]
 
 
 def _solve(problem: Sequence[Tensor], on_torch: bool = False) -> list[Tensor]:
-    """The hidden states, and each weight's gradient."""
-    daily, static, *values, gradient = problem
+    """The hidden states, the state to carry on from, and each weight's gradient."""
+    daily, static, *values, start, gradient = problem
+    state = start.clone()
     wx, wh, bias = weights = [value.detach().requires_grad_() for value in values]
     with torch.enable_grad(), torch.autograd.set_multithreading_enabled(False):
         if on_torch:
-            members = zip(daily, static, wx, wh, bias)
-            hidden = torch.stack([recurrence.on_torch(d, s, x, h, b, SCORED) for d, s, x, h, b in members])
+            members = zip(daily, static, wx, wh, bias, state)
+            hidden = torch.stack([recurrence.on_torch(x, a, u, v, b, SCORED, own) for x, a, u, v, b, own in members])
         else:
-            hidden = recurrence.states(daily, static, wx, wh, bias, SCORED)
-        return [hidden.detach(), *torch.autograd.grad(hidden, weights, gradient)]
+            hidden = recurrence.states(daily, static, wx, wh, bias, SCORED, state)
+        return [hidden.detach(), state, *torch.autograd.grad(hidden, weights, gradient)]
 
 
 def _compare(results: Sequence[Tensor], problem: Sequence[Tensor]) -> str:

@@ -131,7 +131,7 @@ class Bases:
         def watch(ended: list[Node]) -> None:
             for node in ended:
                 assert node.outcome
-                progress.advance(node.work, bool(node.outcome.error), node.outcome.seconds)
+                progress.advance(node.work, bool(node.outcome.error))
             progress.show()
 
         graph = Graph([Case("base", "lstm", 0, (), (), procedure)], self.cache)

@@ -19,12 +19,12 @@ def test_the_time_left_ignores_the_start_up_and_the_first_tiny_fits():
     clock.now += 600  # waiting for a node
     for _ in range(2):
         clock.now += 1
-        progress.advance(1, False, seconds=1)
+        progress.advance(1, False)
         progress.show()
     assert str(progress) == "2 of 102 fits, 0.0% of the work"
     for _ in range(10):
         clock.now += 20
-        progress.advance(100, False, seconds=20)
+        progress.advance(100, False)
         progress.show()
     assert progress.seconds_left == pytest.approx(90 * 20, rel=0.05)
     before = progress.seconds_left
@@ -37,10 +37,11 @@ def test_the_time_left_ignores_the_start_up_and_the_first_tiny_fits():
 def test_a_long_study_gets_an_estimate_after_minutes():
     clock = Clock()
     progress = Progress(1000, 0, 1000, clock)
-    clock.now += 360
-    progress.advance(1, True, seconds=360)
-    progress.show()
-    assert str(progress) == "1 of 1,000 fits, 1 failed, 0.1% of the work, about 4 days left"
+    for failed in (True, False):
+        clock.now += 360
+        progress.advance(1, failed)
+        progress.show()
+    assert str(progress) == "2 of 1,000 fits, 1 failed, 0.2% of the work, about 4 days left"
 
 
 def test_a_log_gets_a_plain_line_now_and_then(capsys, monkeypatch):
@@ -69,7 +70,7 @@ def test_the_time_left_is_steady_where_cheap_and_costly_fits_take_turns():
     progress = Progress(1200, 0, 2400, clock)
     for second in range(1200):
         clock.now += 1
-        progress.advance(1 if second // 20 % 2 else 3, False, seconds=1)
+        progress.advance(1 if second // 20 % 2 else 3, False)
         progress.show()
         if 200 < second < 1100:
             errors.append(progress.seconds_left / (1200 - second) - 1)

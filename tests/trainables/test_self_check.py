@@ -9,7 +9,6 @@ from types import SimpleNamespace
 import pytest
 import torch
 
-import trainables.kernels
 from trainables import capture, devices, recurrence, runner, self_check
 
 CPU, CUDA = torch.device("cpu"), torch.device("cuda")
@@ -20,8 +19,9 @@ def fresh(monkeypatch):
     monkeypatch.setattr(devices, "failures", {})
 
 
-def on_torch(daily, static, wx, wh, bias, scored, *_):
-    return torch.stack([recurrence.on_torch(*own, scored) for own in zip(daily, static, wx, wh, bias)])
+def on_torch(daily, static, wx, wh, bias, scored, state):
+    members = zip(daily, static, wx, wh, bias, state)
+    return torch.stack([recurrence.on_torch(*given, scored, own) for *given, own in members])
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def kernels(monkeypatch):
 
     def use(states):
         monkeypatch.setenv("TRITON_INTERPRET", "1")
-        monkeypatch.setattr(trainables.kernels, "fused", SimpleNamespace(states=states), raising=False)
+        monkeypatch.setitem(sys.modules, "trainables.kernels.fused", SimpleNamespace(states=states))
 
     return use
 
@@ -56,6 +56,7 @@ def test_kernels_that_pass_stay_on(kernels):
         (no_compiler, "RuntimeError: Failed to find C compiler"),
         (lambda *given: on_torch(*given) + 0.05, "differs from torch.lstm"),
         (lambda *given: on_torch(*given) * torch.nan, "differs from torch.lstm's by nan"),
+        (lambda *given: on_torch(*given[:-1], given[-1].clone()), "differs from torch.lstm"),  # carries no state on
         (wrong_backward, "differs from torch.lstm's by 5.0e-02"),
     ],
 )
