@@ -3,12 +3,14 @@
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import log2
 
 import pandas as pd
 
 from catchments.dataset import Dataset
 from catchments.store import Store
 from orchestrator.settings import Study
+from trainables import cost
 from trainables.fits import Fit, Outcome
 
 ET = "et"  # names a span that is predicted only to compare its evapotranspiration
@@ -23,10 +25,15 @@ class Race:
     places: int = 1
     head_start: int = 0  # rounds that an earlier race has trained already
     each_seed: bool = False  # only fits with the same seed compete, and each seed has `places` of its own
+    penalty: float = 0  # taken off a score for each doubling of its fit's work
 
     @cached_property
     def key(self) -> str:
-        return f"{self.fits[0].key}-{hash(tuple(fit.key for fit in self.fits)):x}-{self.places}-{self.each_seed:d}"
+        rules = self.places, self.each_seed, self.penalty
+        return f"{self.fits[0].key}-{hash((rules, *(fit.key for fit in self.fits))):x}"
+
+    def penalty_of(self, fit: Fit) -> float:
+        return self.penalty and self.penalty * log2(cost.work(fit))
 
     def group(self, fit: Fit) -> str:
         """Names the fits with which this one competes for places."""

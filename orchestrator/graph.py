@@ -101,7 +101,7 @@ class Graph:
 
     def _standings(self, race: Race) -> Standings:
         results = [(fit, outcome) for fit in race.fits if (outcome := self.nodes[fit.key].outcome)]
-        return sorted(results, key=lambda result: (result[1].rank, result[0].order))
+        return sorted(results, key=lambda result: (result[1].rank(race.penalty_of(result[0])), result[0].order))
 
     def _next(self, case: Case, procedure: CaseProcedure, standings: Standings) -> Race | None:
         try:
@@ -125,7 +125,7 @@ class Graph:
         known = [fit for fit in new if fit.key in self._stored]
         stored = {outcome.key: outcome for outcome in self.cache.outcomes(known) if outcome} if self.cache else {}
         for fit in new:
-            job, outcome = Job(fit, race.group(fit), race.places), stored.get(fit.key)
+            job, outcome = Job(fit, race.group(fit), race.places, race.penalty_of(fit)), stored.get(fit.key)
             node = self.nodes[fit.key] = Node(job, race.stage, cost.work(fit, race.head_start), reused=bool(outcome))
             if outcome:
                 node.end(outcome)

@@ -2,7 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import ceil
+from itertools import chain, zip_longest
+from math import ceil, log2
+from statistics import fmean
 from typing import Any
 
 from orchestrator.design import Procedure, Race, Standings
@@ -12,9 +14,11 @@ from trainables.fits import Fit
 
 Candidate = Callable[..., Fit]  # of a grid point's hyperparameters
 
-RUNGS = (0.1, 0.3)  # shares of the schedule
+RUNG = 0.2  # share of the schedule after which points are compared
+KEPT = 9  # one in so many of a hidden size's points goes on
 QUOTA = 0.25  # of the grid's work; the costlier the leaders, the fewer of them go on
 SMALL_GRID = 12  # a grid of fewer points gets the quota of this many
+PENALTY = 0.005  # of validation NSE for twice the work: a larger network's smaller gains do not outlast fine-tuning
 OPTUNA_BATCH = 6  # proposals that train at once; the first batch is random
 
 
@@ -22,39 +26,43 @@ def grid(study: Study, stage: str, candidate: Candidate) -> Procedure:
     return (yield Race(stage, [candidate(**point) for point in study.grid.points()]))[0]
 
 
-def _field(leaders: list[Fit], middle: float, allowance: float) -> tuple[int, int]:
-    """How many of the leaders can train for the `middle` share of their schedule, and how many of those to its end."""
-    works = [cost.work(fit.whole) for fit in leaders]
-
-    def affordable(entrants: int, finalists: int) -> bool:
-        costliest = sorted(works[:entrants])[-finalists:]
-        return middle * sum(works[:entrants]) + (1 - middle) * sum(costliest) <= allowance
-
-    entrants = max((count for count in range(1, len(works) + 1) if affordable(count, 1)), default=1)
-    return entrants, 2 if entrants > 3 and affordable(entrants, 2) else 1
+def _settings(fit: Fit) -> tuple[Any, ...]:
+    return fit.dropout, fit.sequence_length, fit.learning_rate
 
 
 def halving(study: Study, stage: str, candidate: Candidate) -> Procedure:
-    """The survivors follow the same schedule, so the winner is exactly the fit that `grid` would have made."""
+    """Every hidden size gets the same work: the smallest tries all settings, and each larger one the best so far.
+
+    The survivors follow the same schedule, so the winner is a fit that `grid` makes too.
+    """
     fits = [candidate(**point) for point in study.grid.points()]
-    rounds = fits[0].rounds
-    first, second = (ceil(share * rounds) for share in RUNGS)
-    if len(fits) <= 4 or first == rounds:
+    rounds, mean_work = fits[0].rounds, fmean(map(cost.work, fits))
+    if len(fits) <= 4 or (rung := ceil(RUNG * rounds)) == rounds:
         return (yield Race(stage, fits))[0]
-    # No place is kept: training the few survivors' first rung again is cheaper than storing every point's state.
-    standings = yield Race(stage, [replace(fit, until=first) for fit in fits], places=0)
-    leaders = [fit.whole for fit, outcome in standings[: max(3, len(fits) // 9)] if not outcome.error]
-    if not leaders:
+    sizes = [[replace(f, until=rung) for f in fits if f.hidden_size == size] for size in sorted(study.grid.hidden_size)]
+    each_size, left = sum(map(cost.work, sizes[0])), QUOTA * mean_work * max(len(fits), SMALL_GRID)
+    best_first: dict[tuple[Any, ...], int] = {}
+    survivors: list[Standings] = []
+    for entrants in sizes:
+        if best_first:
+            count = max(1, int(each_size / fmean(map(cost.work, entrants))))
+            entrants = sorted(entrants, key=lambda fit: best_first.get(_settings(fit), len(fits)))[:count]
+        places = max(1, len(entrants) // KEPT)
+        standings = yield Race(stage, entrants, places)
+        left -= sum(map(cost.work, entrants))
+        best_first = {_settings(fit): place for place, (fit, outcome) in enumerate(standings) if not outcome.error}
+        survivors.append([(fit, outcome) for fit, outcome in standings[:places] if not outcome.error])
+    if not any(survivors):
         return standings[0]
-    mean_work = sum(map(cost.work, fits)) / len(fits)
-    allowance = (QUOTA - RUNGS[0]) * mean_work * max(len(fits), SMALL_GRID)
-    entrants, finalists = _field(leaders, second / rounds, min(allowance, (1 - first / rounds) * mean_work * len(fits)))
-    if entrants == 1 or second in (first, rounds):
-        return (yield Race(stage, leaders[:finalists]))[0]
-    standings = yield Race(stage, [replace(fit, until=second) for fit in leaders[:entrants]], finalists)
-    if not (leaders := [fit.whole for fit, outcome in standings[:finalists] if not outcome.error]):
-        return standings[0]
-    return (yield Race(stage, leaders, head_start=second))[0]
+    # A larger network learns faster at first, so each size's best has a claim before any runner-up.
+    leader = min(chain(*survivors), key=lambda each: each[1].rank(PENALTY * log2(cost.work(each[0]))))[0]
+    finalists = [leader.whole]
+    left -= cost.work(leader.whole, rung)
+    for fit, _ in filter(None, chain(*zip_longest(*survivors))):
+        if fit is not leader and (work := cost.work(fit.whole, rung)) <= left:
+            finalists.append(fit.whole)
+            left -= work
+    return (yield Race(stage, finalists, head_start=rung, penalty=PENALTY))[0]
 
 
 def tpe(study: Study, stage: str, candidate: Candidate) -> Procedure:

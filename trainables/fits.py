@@ -140,6 +140,7 @@ class Job:
     fit: Fit
     race: str = ""
     places: int = 1
+    penalty: float = 0  # taken off its score in that race
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,6 @@ class Outcome:
     # For each round: the steps taken by its end, its mean loss, and the validation score. Round 0 has no loss.
     history: Sequence[tuple[int, float | None, float | None]] = ()
 
-    @property
-    def rank(self) -> tuple[bool, float]:
-        """Sorts the best first and the failed last."""
-        return self.error is not None, -(self.score or 0)
+    def rank(self, penalty: float = 0) -> tuple[bool, float]:
+        """Sorts the best first and the failed last. `penalty` is taken off the score."""
+        return self.error is not None, penalty - (self.score or 0)

@@ -15,7 +15,7 @@ from trainables.state import State
 class Keeper:
     def __init__(self, cache: Cache) -> None:
         self.cache = cache
-        self._podiums: dict[str, list[tuple[Outcome, Fit]]] = defaultdict(list)
+        self._podiums: dict[str, list[tuple[tuple[bool, float], Fit]]] = defaultdict(list)
 
     def store(
         self, jobs: Sequence[Job], outcomes: Sequence[Outcome], model: Model, state: State, series: Mapping[str, Tensor]
@@ -23,7 +23,7 @@ class Keeper:
         """Each of `series` is [members, gauges, days], named like "0.flow" for a fit's first predicted span."""
         daily = {name: values.cpu().numpy() for name, values in series.items()}
         placed = [False] * len(jobs)
-        for member in sorted(range(len(jobs)), key=lambda member: outcomes[member].rank):
+        for member in sorted(range(len(jobs)), key=lambda member: outcomes[member].rank(jobs[member].penalty)):
             fit, outcome = jobs[member].fit, outcomes[member]
             kept = placed[member] = not outcome.error and self._takes_a_place(jobs[member], outcome)
             if kept and fit.until is not None:
@@ -47,8 +47,8 @@ class Keeper:
         if not job.race:
             return True
         podium = self._podiums[job.race]
-        podium.append((outcome, job.fit))
-        podium.sort(key=lambda entry: (entry[0].rank, entry[1].order))
+        podium.append((outcome.rank(job.penalty), job.fit))
+        podium.sort(key=lambda entry: (entry[0], entry[1].order))
         if len(podium) <= job.places:
             return True
         last = podium.pop()[1]

@@ -27,11 +27,6 @@ def step_bytes(fit: Fit, model: Model) -> int:
     return windows + carried + 64 * sum(prod(shape) for shape in model.shapes.values())
 
 
-def _drawn_by(fit: Fit) -> tuple[str, int, bool]:
-    """What decides a member's windows and masks. The points of a grid see the same ones."""
-    return fit.task.key, fit.seed, fit.parent is None
-
-
 class Pack:
     """Its generators yield wherever the device should catch up before the host goes on."""
 
@@ -57,7 +52,7 @@ class Pack:
         self.cursor = put(np.zeros(1, np.int64))
         self.loss = put(np.full(len(fits), np.nan, np.float32))  # the mean over the last round
         self.replay: Callable[[], None] | None = None
-        self._streams: dict[tuple[str, int, bool], Streams] = {}
+        self._streams: dict[tuple[str, int], Streams] = {}
 
     def loss_and_gradient(self, windows: Windows, seeds: Tensor) -> tuple[Tensor, Tensor]:
         observed = self.resident.observed(windows, self.spread)
@@ -94,7 +89,7 @@ class Pack:
         """A member's plan, but for its rates."""
         dataset = self.resident.dataset
         if self.schedule.turns:
-            if (drawn_by := _drawn_by(fit)) not in self._streams:
+            if (drawn_by := (fit.task.key, fit.seed)) not in self._streams:
                 self._streams[drawn_by] = Streams(dataset, fit, pool)
             positions, lengths = self._streams[drawn_by].windows(round_)
         else:
@@ -104,11 +99,11 @@ class Pack:
 
     def _lay_plan(self, rounds: Sequence[int | None]) -> int:
         plan = np.zeros(self.plan.shape, np.int32)  # with no day to score, and no rate
-        drawn: dict[object, np.ndarray] = {}
+        drawn: dict[object, np.ndarray] = {}  # the points of a grid see the same windows and masks
         for member, (fit, pool, round_) in enumerate(zip(self.fits, self.pools, rounds)):
             if round_ is None:
                 continue
-            if (own := (_drawn_by(fit), round_)) not in drawn:
+            if (own := (fit.task.key, fit.seed, round_)) not in drawn:
                 drawn[own] = self._draw(fit, pool, round_)
             steps = len(drawn[own])
             plan[:steps, member, :-1] = drawn[own]
@@ -118,10 +113,23 @@ class Pack:
         self.loss.zero_()
         return max(map(len, drawn.values()))
 
+    @torch.no_grad()
+    def _warm_up_streams(self, members: Tensor) -> None:
+        """Sets these members' carried states to those before each stream's first window in the plan."""
+        weights = self.model.unflatten(self.state.weights)
+        no_dropout = Dropout(torch.zeros_like(self.dropout), torch.zeros_like(self.dropout, dtype=torch.int32))
+        for plan, carried in zip(self.plan, self.state.carried.unbind(1)):
+            positions, state = plan[:, : carried.shape[1]] - self.warm_up, carried.new_zeros(carried.shape)
+            windows = self.resident.windows(positions, torch.zeros_like(positions), 0, self.warm_up, state)
+            self.model.loss(weights, self.scales, windows, self.resident.observed(windows, self.spread), no_dropout)
+            carried.copy_(torch.where(members[:, None, None], state, carried))
+
     def train(self, rounds: Sequence[int | None]) -> Iterator[None]:
         """Train each member through the round given for it, and validate it. None sits a member out."""
         steps, begun = self._lay_plan(rounds), self.state.steps.clone()
         active = self.resident.put(np.array([round_ is not None for round_ in rounds]))
+        if 0 in rounds:
+            self._warm_up_streams(self.resident.put(np.array([round_ == 0 for round_ in rounds])))
         for step in range(steps):
             (self.replay or self.step)()
             if self.replay is None:

@@ -39,12 +39,13 @@ class Streams:
         warm_up = np.minimum(
             (dataset.unbroken.ravel()[start] - 1) // self.days, -(-max(WARM_UP, fit.warm_up) // self.days)
         )
-        if fit.parent is None:
-            warm_up[:, 0] = 0  # random weights have nothing to warm up
-        windows = warm_up - (start - stop) // self.days
-        # The first episodes are cut short, so that the streams do not all warm up at once.
+        scored = -((start - stop) // self.days)
+        windows = warm_up + scored
+        # First episodes end at different steps, so that the streams do not all warm up at once. They have no windows of
+        # warm-up, which `Pack` gives them before the first step. One that has run out of days waits.
         share = (np.arange(streams).reshape(self.batch, self.turns).T.ravel() + 1) / streams
-        windows[:, 0] = np.ceil(windows[:, 0] * share)
+        windows[:, 0], warm_up[:, 0] = np.ceil(windows[:, 0] * share), 0
+        start[:, 0] += np.maximum(scored[:, 0] - windows[:, 0], 0) * self.days
 
         begun = np.minimum(windows.cumsum(1) - windows, self.visits) + np.arange(streams)[:, None] * (self.visits + 1)
         self.begun, self.start, self.stop, self.warm_up = (values.ravel() for values in (begun, start, stop, warm_up))
@@ -57,5 +58,5 @@ class Streams:
         episode = np.searchsorted(self.begun, visit, "right") - 1
         number, warm_up = visit - self.begun[episode], self.warm_up[episode]
         position = self.start[episode] + (number - warm_up) * self.days
-        scored = np.minimum(self.stop[episode] - position, self.days)
+        scored = np.clip(self.stop[episode] - position, 0, self.days)
         return position, np.where(number >= warm_up, scored, np.where(number == 0, NEW, 0))

@@ -85,7 +85,8 @@ def test_a_search_without_a_winner_trains_no_other_member(tiny_store):
 
 
 def test_a_result_is_the_mean_of_members_that_each_chose_their_own_rate(tiny_store, tmp_path):
-    flowkin.run(study(TWO_POINTS, members=3, seeds=[7], experiments=["SS1", "NTL"]), tiny_store, tmp_path)
+    settings = study(TWO_POINTS, members=3, seeds=[7], experiments=["SS1", "NTL"], pre_training={"steps": 40})
+    flowkin.run(settings, tiny_store, tmp_path)
     fits, members = table(tmp_path, "fits").set_index("key"), table(tmp_path, "members")
     first = table(tmp_path, "metrics").query("period == 'test'").set_index("experiment")["fit"]
     keys = {experiment: list(members["key"][members["fit"] == fit]) for experiment, fit in first.items()}

@@ -1,9 +1,11 @@
 """The searches, on a made-up score in place of training."""
 
 import random
+from collections import Counter
 from functools import partial
-from math import inf, log10
+from math import inf, log2, log10
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -17,7 +19,7 @@ from trainables.fits import Fit, Outcome, Schedule
 def searched(score, rounds=10, seed=0, **keys):
     """The winner and the graph. A score of None is a failure."""
     study = load({"preset": "camels-gb-transfer", **keys})
-    candidate = partial(Fit, "lstm", TASK, Schedule(rounds, 100, 16, 365, None), seed=seed)
+    candidate = partial(Fit, "lstm", TASK, Schedule(rounds, 100, 4, 7305, None, turns=10), seed=seed)
     graph = Graph([case := case_of(partial(search, study, "stage", candidate))], None)
     while graph.has_ready:
         for job in reversed(graph.take(inf)):
@@ -57,14 +59,17 @@ def test_halving_finds_the_grids_winner_when_early_scores_tell(grid, rounds):
     assert work(halved) <= work(every) * (1 + 1e-9)
 
 
-def test_halving_the_papers_grid_costs_under_a_quarter_even_if_the_largest_models_lead():
-    def largest(fit):
-        return fit.hidden_size * fit.sequence_length
-
-    every, halved = (searched(largest, search=name)[1] for name in ("grid", "halving"))
+def test_halving_gives_each_hidden_size_the_same_work_and_costs_under_a_fifth_of_the_papers_grid():
+    every, halved = (searched(lambda fit: fit.hidden_size, search=name)[1] for name in ("grid", "halving"))
     assert len(every.nodes) == 54
-    assert [node.job.fit.until for node in halved.nodes.values()] == [1] * 54 + [3] * 6 + [None] * 2
-    assert work(halved) < work(every) / 4
+    tried = Counter((node.job.fit.until, node.job.fit.hidden_size) for node in halved.nodes.values())
+    assert tried == {(2, 64): 18, (2, 128): 9, (2, 256): 3, (None, 64): 2, (None, 128): 1, (None, 256): 1}
+    assert work(halved) < work(every) / 5
+
+
+@pytest.mark.parametrize(("gain", "chosen"), [(0.003, 64), (0.01, 256)])
+def test_halving_takes_a_larger_network_only_for_a_clear_gain(gain, chosen):
+    assert searched(lambda fit: gain * log2(fit.hidden_size), search="halving")[0][0].hidden_size == chosen
 
 
 @given(st.integers(0, 1000))
@@ -82,7 +87,7 @@ def test_halving_lets_a_late_starter_among_its_survivors_win():
         return fit.dropout if fit.until else -fit.dropout
 
     grid = {"hidden_size": 8, "sequence_length": 30, "learning_rate": 1e-3, "dropout": [n / 100 for n in range(54)]}
-    assert searched(score, search="halving", grid=grid)[0][0].dropout == 0.52
+    assert searched(score, search="halving", grid=grid)[0][0].dropout == 0.51
 
 
 @given(st.sampled_from(["grid", "halving", "optuna"]))

@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 
 from tests.trainables.test_sampling import can_run, dataset, fit, gaps
 from trainables import models, sampling
+from trainables.cpu import vectors
 from trainables.dropout import Dropout
 from trainables.fits import Schedule
+from trainables.pack import Pack
+from trainables.state import State
 from trainables.streams import NEW, Streams
 from trainables.windows import Resident, Scales
 
@@ -26,14 +29,14 @@ def visits(data, own):
     return list(found.values())
 
 
-@given(gaps, st.integers(1, 15), st.integers(2, 20), st.integers(1, 4), st.integers(1, 9), st.booleans())
-def test_a_stream_is_scored_only_on_unbroken_days_of_its_period(forcing_gaps, length, longest, turns, steps, tuned):
+@given(gaps, st.integers(1, 15), st.integers(2, 20), st.integers(1, 4), st.integers(1, 9))
+def test_a_stream_is_scored_only_on_unbroken_days_of_its_period(forcing_gaps, length, longest, turns, steps):
     data = dataset(forcing_gaps)
     own = fit(data, Schedule(12, steps, 1, longest, None, turns=turns), length)
-    for stream in visits(data, replace(own, parent=own) if tuned else own):
-        began = stream[0][0]
-        assert stream[0][1] == NEW or not tuned
-        for (before, _), (position, scored) in zip([(began - own.window, 0), *stream], stream):
+    for stream in visits(data, own):
+        began = stream[0][0] - length
+        assert stream[0][1] > 0
+        for (before, _), (position, scored) in zip([(stream[0][0] - own.window, 0), *stream], stream):
             if scored == NEW:
                 began = position
             else:
@@ -50,6 +53,19 @@ def test_streams_reach_every_observed_day_and_repeat_with_the_seed():
     assert days >= set(sampling.pool(data, own).positions)
     assert found == visits(data, replace(own, dropout=0.5, hidden_size=9))
     assert found != visits(data, replace(own, seed=1))
+
+
+def test_the_first_step_has_the_loss_of_windows_with_a_warm_up_of_their_own(bench, monkeypatch):
+    monkeypatch.setattr(vectors, "HAS_BFLOAT16", False)
+    own = bench.fit(schedule=Schedule(1, 1, 1, 20, None, turns=1), dropout=0)
+    model, resident = models.build(own.model, own.hidden_size, own.task.scaler), bench.trainer().resident
+    weights = resident.put(model.flatten(model.initial(np.random.default_rng(0))))[None]
+    pack = Pack([own], model, State.new(weights, own, model.state_size), resident)
+    positions, lengths = map(resident.put, Streams(bench.dataset, own, pack.pools[0]).windows(0))
+    windows = resident.windows(positions, lengths, own.warm_up, own.window)
+    expected = pack.loss_and_gradient(windows, torch.zeros(1, dtype=torch.int32))[0]
+    list(pack.train([0]))
+    assert pack.loss.item() == pytest.approx(expected.item(), rel=1e-5)
 
 
 def test_years_without_flow_are_not_simulated(bench):

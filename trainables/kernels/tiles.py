@@ -2,9 +2,11 @@
 
 from typing import Any, NamedTuple
 
+from triton.runtime import driver
 from triton.runtime.errors import OutOfResources
 
 from trainables.kernels import walks
+from trainables.kernels.cell import INTERPRETED
 
 
 class Tile(NamedTuple):
@@ -16,20 +18,21 @@ class Tile(NamedTuple):
     stages: int
 
 
-# By padded hidden size, in order of preference. A launch takes the first that suits its batch and fits the card.
-# Chosen from the compiler's report for an H100 (no spills, within its shared memory), and not yet timed on one.
+# By padded hidden size, in order of preference. A launch takes the first that suits its batch and fits the card; the
+# last of each fits 99 KB of shared memory. Chosen from the compiler's reports (no spills), and not yet timed on a card.
 TUNED: dict[str, dict[int, tuple[Tile, ...]]] = {
     "forward": {
-        64: (Tile(16, 64, 64, 0, 4, 3),),
-        128: (Tile(32, 128, 128, 1, 8, 3), Tile(16, 128, 128, 1, 8, 3)),
-        256: (Tile(64, 16, 256, 0, 4, 3), Tile(16, 32, 256, 0, 4, 3)),
+        64: (Tile(16, 64, 64, 1, 4, 3),),
+        128: (Tile(32, 128, 128, 1, 8, 3), Tile(16, 128, 128, 1, 8, 3), Tile(16, 64, 128, 0, 8, 2)),
+        256: (Tile(64, 16, 256, 0, 4, 3), Tile(16, 32, 256, 0, 4, 3), Tile(16, 32, 256, 0, 4, 2)),
     },
     "backward": {
         64: (Tile(16, 64, 64, 0, 4, 2),),
-        128: (Tile(32, 128, 128, 1, 8, 2), Tile(16, 128, 128, 1, 8, 3)),
-        256: (Tile(64, 16, 256, 1, 8, 3), Tile(16, 32, 256, 0, 4, 3)),
+        128: (Tile(32, 128, 128, 1, 8, 2), Tile(16, 128, 128, 1, 8, 3), Tile(16, 64, 128, 0, 8, 2)),
+        256: (Tile(64, 16, 256, 1, 8, 3), Tile(16, 32, 256, 0, 4, 3), Tile(16, 32, 256, 0, 4, 2)),
     },
 }
+HOPPER_ONLY = {Tile(64, 16, 256, 1, 8, 3)}  # without Hopper's matrix instruction, it spills registers
 NARROW = 16  # windows; a tile of these serves any batch, and is narrowed for a smaller one
 BUSY = 100  # programs; a wider tile pays only if there are still this many
 _too_large: set[tuple[Any, ...]] = set()
@@ -46,6 +49,7 @@ def candidates(direction: str, hidden: int, members: int, batch: int) -> list[Ti
         tile._replace(windows=min(tile.windows, batch))
         for tile in (*TUNED[direction].get(hidden, ()), modest)
         if tile.windows == NARROW or (batch % tile.windows == 0 and members * batch >= BUSY * tile.windows)
+        if tile not in HOPPER_ONLY or INTERPRETED or driver.active.get_current_target().arch == 90
     ]
 
 

@@ -6,7 +6,7 @@ from torch import Tensor
 from trainables import recurrence
 from trainables.dropout import Dropout
 from trainables.models import layers
-from trainables.models.base import Model, Weights, nse_loss
+from trainables.models.base import Model, Weights, nse_loss, window_loss
 from trainables.network import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, Scales, Windows
@@ -57,3 +57,6 @@ class FastLstm(Lstm):
         log_days = random.uniform(0, np.log(LONGEST_MEMORY), hidden)
         weights["lstm.bias_hh_l0"][: 2 * hidden] = np.concatenate([-log_days, log_days])
         return weights
+
+    def loss(self, weights: Weights, scales: Scales, windows: Windows, observed: Observed, dropout: Dropout) -> Tensor:
+        return window_loss(self.flow(weights, scales, windows, dropout), observed)
