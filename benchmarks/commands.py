@@ -27,12 +27,14 @@ YEAR = "2008-09-30:2009-09-29"
 WHOLE = transfer(targets={"sample": 3}, periods={"training": "2000-10-01:2009-09-29"})
 # The runs train briefly and at odd sizes, so that what they time is all that surrounds the training.
 BRIEF_TRANSFER = WHOLE | {
+    "members": 1,
     "experiments": ["NTL", "SS1", "FS1"],
     "grid": {"hidden_size": 50, "dropout": 0.3, "sequence_length": 100, "learning_rate": 1e-2},
     "pre_training": {"steps": 20},
     "fine_tuning": {"steps": 10, "learning_rates": 1e-3},
 }
 BRIEF_PUB = {
+    "members": 1,
     "preset": "camels-us-ungauged",
     "experiments": "PUB",
     "models": "lstm",

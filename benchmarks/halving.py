@@ -1,6 +1,6 @@
 """Successive halving beside the exhaustive grid: python -m benchmarks.halving GB_STORE
 
-The targets are a seeded sample. A CPU takes fewer of them, and a small grid.
+The targets are a seeded sample. A CPU takes fewer of them.
 """
 
 import sys
@@ -10,18 +10,14 @@ import pandas as pd
 
 from benchmarks.setting import DEVICE, hardware, run_here, transfer
 
-ON_GPU = {"targets": {"sample": 12, "seed": 1}}
-ON_CPU = {
-    "targets": {"sample": 4, "seed": 1},
-    "grid": {"hidden_size": [16, 32, 64], "dropout": [0.2, 0.6], "sequence_length": [90]},
-}
-
 
 def main(store):
     print(hardware())
     rows = {}
     for search in ("halving", "grid"):
-        study = transfer(experiments=["SS1"], search=search, **(ON_GPU if DEVICE == "gpu" else ON_CPU))
+        study = transfer(
+            experiments=["SS1"], search=search, members=1, targets={"sample": 12 if DEVICE == "gpu" else 4, "seed": 1}
+        )
         started = time.process_time()
         metrics, fits, seconds = run_here(study, store)
         seconds = seconds if DEVICE == "gpu" else time.process_time() - started

@@ -19,6 +19,7 @@ from trainables.cache import Cache
 SHARED = Path(os.environ.get("FLOWKIN_SHARED", Path(__file__).resolve().parents[2] / "shared"))
 DEVICE = "gpu" if torch.cuda.is_available() else "cpu"
 TORCH_DEVICE = torch.device("cuda" if DEVICE == "gpu" else "cpu")
+PAPER_TARGETS = ["39010", "12007", "33023"]
 ONE_POINT = {"hidden_size": 64, "dropout": 0.4, "sequence_length": 365}
 
 
@@ -34,6 +35,10 @@ def seconds(work):
     if DEVICE == "gpu":
         torch.cuda.synchronize()
     return time.perf_counter() - began
+
+
+def peak_gigabytes(process="self"):
+    return int(Path(f"/proc/{process}/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
 
 
 def baselines():

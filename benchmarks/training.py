@@ -10,12 +10,11 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 
 from benchmarks import peer
-from benchmarks.setting import DEVICE, ONE_POINT, hardware, transfer
+from benchmarks.setting import DEVICE, ONE_POINT, hardware, peak_gigabytes, transfer
 from catchments.locations import Location
 from catchments.store import Store
 from orchestrator.study_file import load
@@ -30,7 +29,8 @@ PEER_EPOCHS = 30
 
 def first_fit(store, experiment="SS1", hidden=64, target="39010", **settings):
     grid = ONE_POINT | {"hidden_size": hidden, "learning_rate": 1e-3 if settings.get("recipe") == "paper" else 1e-2}
-    design = load(transfer(targets=[target], experiments=[experiment], grid=grid, **settings)).design(Store.open(store))
+    study = transfer(targets=[target], experiments=[experiment], grid=grid, members=1, **settings)
+    design = load(study).design(Store.open(store))
     return design.dataset, next(design.cases[0].procedure()).fits[0]
 
 
@@ -85,7 +85,7 @@ def worker_gigabytes(store, recipe):
     with tempfile.TemporaryDirectory() as folder:
         job = Job(replace(fit, schedule=replace(fit.schedule, rounds=1, steps=4)))
         list(run(trainer_for(dataset, Cache(Location.of(folder)), "cpu"), [job]))
-    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1e6
+    return peak_gigabytes()
 
 
 def paper_recipe(store):

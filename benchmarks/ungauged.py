@@ -32,12 +32,15 @@ def main() -> None:
     parser.add_argument("--subset", help="a file of the ids to score; by default all")
     parser.add_argument("--models", nargs="+", default=["lstm", "hbv-beta-gamma"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0])
+    parser.add_argument("--members", type=int, default=1)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--small", action="store_true")
     given, began = parser.parse_args(), time.perf_counter()
 
     models = [*given.models, *["ensemble"] * (len(given.models) * len(given.seeds) > 1)]
-    study = {"preset": "camels-us-ungauged", "models": models, "seeds": given.seeds} | (SMALL if given.small else {})
+    study = {"preset": "camels-us-ungauged", "models": models, "seeds": given.seeds, "members": given.members} | (
+        SMALL if given.small else {}
+    )
     study["scored"] = {"file": given.subset} if given.subset else "all"
     if given.steps:
         study["training"] = {**study.get("training", {}), "steps": given.steps}

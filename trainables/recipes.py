@@ -70,7 +70,7 @@ def _fast(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule:
     if gauges <= 40:
         steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 4
     else:
-        steps, batch = min(4000, 1500 + 250 * (gauges // 60)), 8 if gauges <= 120 else 16
+        steps, batch = min(8000, 1500 + 650 * (gauges // 60)), 8 if gauges <= 120 else 16 if gauges <= 300 else 32
     return annealed(budget.steps or steps, batch, training.period, model)
 
 

@@ -19,7 +19,7 @@ RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
         "scaling": "pool",
         "pre_training": (1e-2, 3e-3),
         "fine_tuning": (1e-4, 3e-4, 1e-3, 3e-3),
-        "unvalidated": (3e-4,),
+        "unvalidated": (1e-3,),
         "dropout": 0.2,
     },
     "paper": {
