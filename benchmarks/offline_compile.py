@@ -17,8 +17,8 @@ from trainables.dropout import Dropout
 from trainables.kernels import fused, tiles
 
 SHARED_BYTES = {80: 166_912, 89: 101_376, 90: 232_448}  # for one block, on an A100, an L4 or RTX 4090, and an H100
-# members, batch: the fast recipe's at 365, 180 and 90 days, and the paper's
-PACKS = ((18, 4), (18, 8), (18, 16), (33, 256))
+# members, batch: simulating one gauge; the fast recipe's at 365, 180 and 90 days; the paper's
+PACKS = ((18, 4), (18, 8), (18, 16), (18, 32), (33, 256))
 
 
 class Launch(NamedTuple):

@@ -69,7 +69,7 @@ def main():
         sides = {given.commit: earlier, "now": HERE}
         rows = [pool.submit(row, *side, *each) for side in sides.items() for each in studies(given.targets)]
         table = pd.DataFrame([each.result() for each in rows]).pivot_table(["seconds", "nse"], "model", "code")
-    table["times faster"] = table["seconds", given.commit] / table["seconds", "now"]
+    table["seconds", "ratio"] = table["seconds", given.commit] / table["seconds", "now"]
     print(hardware(), table.to_string(float_format="%.3f"), sep="\n")
 
 

@@ -14,7 +14,7 @@ from trainables.fits import Fit
 
 Candidate = Callable[..., Fit]  # of a grid point's hyperparameters
 
-RUNG = 0.2  # share of the schedule after which points are compared
+RUNG = 0.1  # share of the schedule after which points are compared
 KEPT = 9  # one in so many of a hidden size's points goes on
 QUOTA = 0.25  # of the grid's work; the costlier the leaders, the fewer of them go on
 SMALL_GRID = 12  # a grid of fewer points gets the quota of this many

@@ -68,7 +68,7 @@ def _fast(stage: Stage, budget: Budget, training: Span, model: str) -> Schedule:
     if stage == "local":
         return annealed(budget.steps or 300, _years(training.period), training.period, model, turns=1)
     if gauges <= 40:
-        steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 4
+        steps, batch = 1000 + 500 * max(gauges - 10, 0) // 30, 8
     else:
         steps, batch = min(8000, 1500 + 650 * (gauges // 60)), 8 if gauges <= 120 else 16 if gauges <= 300 else 32
     return annealed(budget.steps or steps, batch, training.period, model)

@@ -63,7 +63,7 @@ def test_halving_gives_each_hidden_size_the_same_work_and_costs_under_a_fifth_of
     every, halved = (searched(lambda fit: fit.hidden_size, search=name)[1] for name in ("grid", "halving"))
     assert len(every.nodes) == 54
     tried = Counter((node.job.fit.until, node.job.fit.hidden_size) for node in halved.nodes.values())
-    assert tried == {(2, 64): 18, (2, 128): 9, (2, 256): 3, (None, 64): 2, (None, 128): 1, (None, 256): 1}
+    assert tried == {(1, 64): 18, (1, 128): 9, (1, 256): 3, (None, 64): 2, (None, 128): 1, (None, 256): 1}
     assert work(halved) < work(every) / 5
 
 
@@ -87,7 +87,7 @@ def test_halving_lets_a_late_starter_among_its_survivors_win():
         return fit.dropout if fit.until else -fit.dropout
 
     grid = {"hidden_size": 8, "sequence_length": 30, "learning_rate": 1e-3, "dropout": [n / 100 for n in range(54)]}
-    assert searched(score, search="halving", grid=grid)[0][0].dropout == 0.51
+    assert searched(score, search="halving", grid=grid)[0][0].dropout == 0.48
 
 
 @given(st.sampled_from(["grid", "halving", "optuna"]))
