@@ -40,9 +40,10 @@ def tests(_):
 
 def tiles(_):
     from benchmarks import tune_tiles
-    from trainables.kernels.tiles import TUNED
+    from trainables.kernels.tiles import NARROW, TUNED
 
     every = [(way, hidden, tile) for way in TUNED for hidden in HIDDEN for tile in TUNED[way][hidden]]
+    every += [(*case, tile._replace(windows=n)) for *case, tile in every if tile.windows == NARROW for n in (4, 8)]
     return {"µs a day": tune_tiles.times(tune_tiles.compiled(every))}
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from catchments.errors import InputError, first_line
 from trainables import capture, devices, recurrence
 
-# The default study's smallest network, so that training reuses the kernels that are compiled here.
-HIDDEN, DAILY, STATIC = 64, 3, 21
-MEMBERS, DAYS, SCORED, BATCH = 2, 21, 5, 16
+# Hidden size and batch, to cover each kind of kernel and each narrow tile. A CPU has one kernel, and checks the first.
+SHAPES = ((64, 16), (64, 8), (128, 4), (256, 8))
+DAILY, STATIC, MEMBERS, DAYS, SCORED = 3, 21, 2, 21, 5
 TOLERANCE = 1e-2  # relative to the norm; float16 operands give about 5e-4, and a CPU's bfloat16 several times that
 
 
@@ -30,14 +30,15 @@ class SelfCheck:
     graphs: str | None = None
 
 
-def _problem(seed: int) -> list[Tensor]:
+def _problem(seed: int, hidden: int, batch: int) -> list[Tensor]:
     """The arguments of `recurrence.states`, and then a gradient for its result."""
     random = torch.Generator().manual_seed(seed)
-    inputs = [(DAYS, BATCH, DAILY), (BATCH, STATIC)]
-    weights = [(4 * HIDDEN, DAILY + STATIC), (4 * HIDDEN, HIDDEN), (4 * HIDDEN,)]
+    inputs = [(DAYS, batch, DAILY), (batch, STATIC)]
+    weights = [(4 * hidden, DAILY + STATIC), (4 * hidden, hidden), (4 * hidden,)]
     return [
-        torch.randn(MEMBERS, *shape, generator=random, dtype=torch.float32) * (0.1 if shape in weights else 0.5)
-        for shape in (*inputs, *weights, (BATCH, 2 * HIDDEN), (SCORED, BATCH, HIDDEN))
+        torch.randn(MEMBERS, *shape, generator=random, dtype=torch.float32)
+        * (0.8 / hidden**0.5 if shape in weights else 0.5)
+        for shape in (*inputs, *weights, (batch, 2 * hidden), (SCORED, batch, hidden))
     ]
 
 
@@ -55,23 +56,27 @@ def _solve(problem: Sequence[Tensor], on_torch: bool = False) -> list[Tensor]:
         return [hidden.detach(), state, *torch.autograd.grad(hidden, weights, gradient)]
 
 
-def _compare(results: Sequence[Tensor], problem: Sequence[Tensor]) -> str:
-    expected = _solve([values.double() for values in problem], on_torch=True)
-    errors = [(ours.cpu() - theirs).norm() / theirs.norm() for ours, theirs in zip(results, expected)]
+def _compare(*solved: tuple[Sequence[Tensor], Sequence[Tensor]]) -> str:
+    """Each is the results of a problem, and the problem."""
+    errors = [
+        (ours.cpu() - theirs).norm() / theirs.norm()
+        for results, problem in solved
+        for ours, theirs in zip(results, _solve([values.double() for values in problem], on_torch=True))
+    ]
     if not (error := torch.stack(errors).max().item()) <= TOLERANCE:  # NaN fails too
         raise ArithmeticError(f"the result differs from torch.lstm's by {error:.1e}, and {TOLERANCE:.0e} is allowed")
     return f"within {error:.0e} of torch.lstm"
 
 
 def _check_lstm(device: torch.device) -> str:
-    problem = _problem(0)
-    return _compare(_solve([values.to(device) for values in problem]), problem)
+    problems = [_problem(0, *shape) for shape in (SHAPES if device.type == "cuda" else SHAPES[:1])]
+    return _compare(*((_solve([values.to(device) for values in problem]), problem) for problem in problems))
 
 
 def _check_replay(device: torch.device) -> str | None:
     """The graph is captured on one problem and replayed on another. None if the capture fails."""
     with torch.cuda.stream(torch.cuda.Stream()):  # the default stream cannot be captured
-        given, other = [values.to(device) for values in _problem(0)], _problem(1)
+        given, other = [values.to(device) for values in _problem(0, *SHAPES[0])], _problem(1, *SHAPES[0])
         results = [torch.zeros_like(values) for values in _solve(given)]
 
         def step() -> None:
@@ -83,7 +88,7 @@ def _check_replay(device: torch.device) -> str | None:
         for place, values in zip(given, other):
             place.copy_(values)
         replay()
-        return _compare(results, other)
+        return _compare((results, other))
 
 
 def _turn_off(feature: devices.Feature, error: Exception, device: torch.device) -> None:

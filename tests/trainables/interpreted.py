@@ -6,7 +6,7 @@ import torch
 from triton.runtime.errors import OutOfResources
 
 from benchmarks.kernel_error import errors
-from trainables import devices
+from trainables import devices, self_check
 from trainables.fits import Schedule
 from trainables.kernels import tiles
 
@@ -30,6 +30,12 @@ def test_every_tuned_tile_agrees_with_float64(hidden, monkeypatch):
         chosen = {"forward": forward[turn % len(forward)], "backward": backward[turn % len(backward)]}
         monkeypatch.setattr(tiles, "candidates", lambda direction, *_, chosen=chosen: [chosen[direction]])
         assert max(errors(hidden, 3, max(tile.windows for tile in chosen.values()), 2)) < 2e-3
+
+
+@pytest.mark.parametrize("shape", self_check.SHAPES[1:])
+def test_each_shape_of_a_gpus_self_check_passes(shape, monkeypatch):
+    monkeypatch.setattr(self_check, "SHAPES", [shape])
+    assert self_check.check(torch.device("cpu")).lstm.startswith("Triton kernels, within")
 
 
 def test_a_tile_that_the_card_refuses_gives_way_to_the_next(monkeypatch):
