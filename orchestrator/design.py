@@ -26,6 +26,7 @@ class Race:
     head_start: int = 0  # rounds that an earlier race has trained already
     each_seed: bool = False  # only fits with the same seed compete, and each seed has `places` of its own
     penalty: float = 0  # taken off a score for each doubling of its fit's work
+    abandoned: Sequence[Fit] = ()  # kept a place in an earlier race, and go no further
 
     @cached_property
     def key(self) -> str:

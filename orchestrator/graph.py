@@ -43,7 +43,7 @@ def _losers(race: Race, standings: Standings) -> list[Fit]:
     groups = defaultdict(list)
     for fit, _ in standings:
         groups[race.group(fit)].append(fit)
-    return [fit for fits in groups.values() for fit in fits[race.places :]]
+    return [*race.abandoned, *(fit for fits in groups.values() for fit in fits[race.places :])]
 
 
 class Graph:

@@ -62,7 +62,8 @@ def halving(study: Study, stage: str, candidate: Candidate) -> Procedure:
         if fit is not leader and (work := cost.work(fit.whole, rung)) <= left:
             finalists.append(fit.whole)
             left -= work
-    return (yield Race(stage, finalists, head_start=rung, penalty=PENALTY))[0]
+    abandoned = [fit for fit, _ in chain(*survivors) if fit.whole not in finalists]
+    return (yield Race(stage, finalists, head_start=rung, penalty=PENALTY, abandoned=abandoned))[0]
 
 
 def tpe(study: Study, stage: str, candidate: Candidate) -> Procedure:

@@ -85,9 +85,11 @@ def test_each_gauge_is_held_out_of_its_own_base(place):
 
 def test_a_gauge_in_files_is_that_gauge_in_the_store(place, tmp_path):
     year = place.series.assign(flow=place.series.flow.loc[slice(*YEAR.split(":"))] * place.site["area"] / 86.4)
-    fitted = place.fit_series(year, tmp_path, flow_unit="m3/s", lat=round(place.site["lat"], 1))
-    assert GAUGE in " ".join(fitted.about["notes"])
-    assert nse(place.fitted.record.simulated, fitted.record.simulated) > 0.999
+    # Latitude is an input, so rounding it moves the record a little.
+    for lat, agreement in ((place.site["lat"], 0.9999), (round(place.site["lat"], 1), 0.99)):
+        fitted = place.fit_series(year, tmp_path / str(lat), flow_unit="m3/s", lat=lat)
+        assert GAUGE in " ".join(fitted.about["notes"])
+        assert nse(place.fitted.record.simulated, fitted.record.simulated) > agreement
 
 
 @pytest.mark.parametrize("options", [{"flow_period": YEAR}, {"ungauged": True}])

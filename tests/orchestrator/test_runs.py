@@ -151,7 +151,7 @@ def test_halving_ends_in_a_fit_that_the_grid_also_makes(tiny_store, tmp_path):
     for search in ("grid", "halving"):
         flowkin.run(study(grid, search=search), tiny_store, tmp_path / search)
     every, halved = (table(tmp_path / name, "fits").query("stage == 'pre-training'") for name in ("grid", "halving"))
-    assert list(halved["steps"]) == [1] * 8 + [3] * 3 + [10]
+    assert list(halved["steps"]) == [1] * 7 + [10] * 2
     [winner] = halved[halved["chosen"]].itertuples()
     assert winner.validation_score == every.set_index("key").loc[winner.key, "validation_score"]
     assert not list((tmp_path / "halving" / "cache" / "checkpoints").iterdir())

@@ -17,7 +17,7 @@ def test_a_model_trains_and_predicts_the_same_alone_and_in_a_pack(bench, name, m
     fit = replace(fit, schedule=replace(fit.schedule, rounds=1, steps=2))
     if name.endswith(":paper"):
         scaler = Scalers(bench.dataset).published(fit.task.training.gauges, bench.training, 15, name == "lstm:paper")
-        fit = replace(fit, task=replace(fit.task, scaler=scaler))
+        fit = replace(fit, task=replace(fit.task, scaler=scaler), schedule=replace(fit.schedule, turns=0))
     alone, together = bench.trainer(), bench.trainer()
     [(outcome, trained)] = bench.train(fit, trainer=alone)
     bench.train(replace(fit, seed=1, dropout=0.6), fit, trainer=together, packed=True)
