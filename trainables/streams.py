@@ -9,6 +9,8 @@ Streams take turns, so that one step's windows do not resemble the last step's. 
     step 0: streams 0, 1    step 1: streams 2, 3    step 2: the next windows of streams 0, 1
 """
 
+from typing import Any
+
 import numpy as np
 
 from catchments.dataset import Dataset
@@ -20,26 +22,29 @@ WARM_UP = 360  # days, or the sequence length if that is longer; less where the 
 NEW = -1  # as a window's scored days: none, and the state starts at zero
 
 
+def _divide_up(count: Any, size: int) -> Any:
+    return -(-count // size)
+
+
 class Streams:
     """All of a fit's episodes, decided by its seed."""
 
     def __init__(self, dataset: Dataset, fit: Fit, pool: Pool) -> None:
         self.steps, self.turns, self.batch, self.days = fit.steps_per_round, fit.schedule.turns, fit.batch, fit.window
         streams, random = self.turns * self.batch, np.random.default_rng([fit.seed, 0, 3])
-        self.visits = fit.schedule.rounds * -(-self.steps // self.turns)  # of a stream, at most
+        self.visits = fit.schedule.rounds * _divide_up(self.steps, self.turns)  # windows of a stream, at most
         shape = streams, self.visits // 2 + 2  # only a stream's first episode can have fewer than two windows
 
         # Each episode is laid at random around an observed day, and then moved inside that day's record.
         drawn = random.integers(len(pool.positions), size=shape)
         first, last = pool.record_of(drawn)
-        start = np.maximum(
-            np.minimum(pool.positions[drawn] - random.integers(EPISODE, size=shape), last + 1 - EPISODE), first
-        )
+        start = pool.positions[drawn] - random.integers(EPISODE, size=shape)
+        start = np.maximum(np.minimum(start, last + 1 - EPISODE), first)
         stop = np.minimum(start + EPISODE, last + 1)
-        warm_up = np.minimum(
-            (dataset.unbroken.ravel()[start] - 1) // self.days, -(-max(WARM_UP, fit.warm_up) // self.days)
-        )
-        scored = -((start - stop) // self.days)
+        # From here on, lengths count windows.
+        available = (dataset.unbroken.ravel()[start] - 1) // self.days
+        warm_up = np.minimum(available, _divide_up(max(WARM_UP, fit.warm_up), self.days))
+        scored = _divide_up(stop - start, self.days)
         windows = warm_up + scored
         # First episodes end at different steps, so that the streams do not all warm up at once. They have no windows of
         # warm-up, which `Pack` gives them before the first step. One that has run out of days waits.
@@ -47,13 +52,14 @@ class Streams:
         windows[:, 0], warm_up[:, 0] = np.ceil(windows[:, 0] * share), 0
         start[:, 0] += np.maximum(scored[:, 0] - windows[:, 0], 0) * self.days
 
+        # The visit on which each episode begins. Visits are numbered stream after stream, so one search finds them all.
         begun = np.minimum(windows.cumsum(1) - windows, self.visits) + np.arange(streams)[:, None] * (self.visits + 1)
         self.begun, self.start, self.stop, self.warm_up = (values.ravel() for values in (begun, start, stop, warm_up))
 
     def windows(self, round_: int) -> tuple[np.ndarray, np.ndarray]:
         """Each [steps, batch]: the position of a window's first day, and how many of its days are scored, or NEW."""
         visit, turn = np.divmod(np.arange(self.steps)[:, None], self.turns)
-        visit = visit + round_ * -((turn - self.steps) // self.turns)
+        visit = visit + round_ * _divide_up(self.steps - turn, self.turns)
         visit = visit + (turn * self.batch + np.arange(self.batch)) * (self.visits + 1)
         episode = np.searchsorted(self.begun, visit, "right") - 1
         number, warm_up = visit - self.begun[episode], self.warm_up[episode]
