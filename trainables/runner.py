@@ -18,12 +18,21 @@ from trainables.trainer import Trainer
 from trainables.windows import Resident
 
 
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+
+
 def _keep_freed_memory() -> None:
     """glibc hands large buffers back to the kernel after each step, and a third of the time goes to page faults."""
-    if platform.libc_ver()[0] == "glibc":
+    if _GLIBC:
         trim_threshold, mmap_max = -1, -4
-        ctypes.CDLL(None).mallopt(mmap_max, 0)
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
+        _GLIBC.mallopt(mmap_max, 0)
+        _GLIBC.mallopt(trim_threshold, 2**31 - 1)
+
+
+def _release_freed_memory() -> None:
+    """Between fits. The next may have buffers of other sizes, and a worker would grow with every shape."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
 
 
 def checked(device: Device) -> self_check.SelfCheck:
@@ -67,4 +76,5 @@ def run(trainer: Trainer, jobs: Sequence[Job]) -> Iterator[list[Outcome]]:
                 outcomes = [outcome for some in trainer.train([job]) for outcome in some]
             finally:
                 torch.set_flush_denormal(False)  # it holds for all of this thread's arithmetic, the caller's too
+            _release_freed_memory()
             yield outcomes
