@@ -17,7 +17,6 @@ from trainables.overlap import LANES, Overlap
 from trainables.trainer import Trainer
 from trainables.windows import Resident
 
-
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
