@@ -31,7 +31,7 @@ BENCHMARKS = {
     "tutorial": ("study {gb} tutorial", "cpu"),
     "accuracy": ("accuracy {gb}" + " defaults seeds fast" * (DEVICE == "cpu"), None),
     "halving": ("halving {gb}", None),
-    "ungauged": ("ungauged {us} {scratch}/run --subset {folder}/531.txt" + " --small" * (DEVICE == "cpu"), None),
+    "ungauged": ("ungauged {us} {scratch} {folder}/531.txt", None),
     "record-gb": ("record {gb} --cache {folder}/bases", None),
     "sites": ("sites {gb} --cache {folder}/bases", "cpu"),
     "record-us": ("record {us} --cache {folder}/bases --cases year none", None),

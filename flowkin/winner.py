@@ -50,9 +50,9 @@ def _require_one(rows: pd.DataFrame, column: str, option: str, why: str = "") ->
         raise InputError(f"Choose one of the run's {column}s with {option}{why}: {listing(rows[column].unique())}.")
 
 
-def _chosen(metrics: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
+def _chosen(run: Results, wanted: Wanted) -> pd.DataFrame:
     """The test rows of the results to average, one for each seed and model. Test scores never choose."""
-    if metrics.empty:
+    if (metrics := run.metrics).empty:
         raise InputError("The run has no result yet.")
     if wanted.experiment in WITH_DONORS.values():
         raise InputError(
@@ -74,6 +74,7 @@ def _chosen(metrics: pd.DataFrame, wanted: Wanted) -> pd.DataFrame:
         _require_one(rows, column, option, ", since no validation score tells them apart")
     if rows["model"].iloc[0] == ENSEMBLE:
         rows = at_target[(at_target["experiment"] == rows["experiment"].iloc[0]) & (at_target["model"] != ENSEMBLE)]
+        rows = rows[rows["model"].isin(run.about["study"].get("ensemble_of") or rows["model"])]
     return rows[rows["period"] == "test"]
 
 
@@ -114,7 +115,7 @@ def simulate(
     if out:
         require_writable(out, series)
     run = Results.read(folder)
-    rows = _chosen(run.metrics, wanted)
+    rows = _chosen(run, wanted)
     target, results = rows["target"].iloc[0], [_networks(run, fit, cache) for fit in rows["fit"]]
     place = (
         table(folder, "gauges", ["gauge_id"]).set_index("gauge_id").reindex([target], columns=["lat", "lon", "area"])

@@ -11,6 +11,7 @@ from trainables import capture, recurrence, sampling
 from trainables.dropout import Dropout
 from trainables.fits import Fit
 from trainables.models.base import Model
+from trainables.models.layers import scaled
 from trainables.simulation import Simulation
 from trainables.state import State
 from trainables.streams import NEW, Streams
@@ -41,6 +42,8 @@ class Pack:
         learns = np.array([[f.modules is None or n.split(".")[0] in f.modules for n in model.shapes] for f in fits])
         sizes = [prod(shape) for shape in model.shapes.values()]
         self.learns = None if learns.all() else put(learns.repeat(sizes, 1))
+        ones = {name: np.ones(shape) for name, shape in model.shapes.items()}
+        self.rate_factors = put(model.flatten(scaled(ones, factors))) if (factors := model.rate_factors()) else None
 
         validations = [fit.task.validation for fit in fits if fit.task.validation]
         stride = self.schedule.simulated_days
@@ -81,7 +84,7 @@ class Pack:
         if self.learns is not None:
             gradient *= self.learns
         averaged_steps = self.schedule.averaging * self.schedule.rounds * len(self.plan)
-        self.state.optimiser_step(gradient, rate, self.schedule, averaged_steps)
+        self.state.optimiser_step(gradient, rate, self.schedule, averaged_steps, self.rate_factors)
         self.loss += loss
         self.cursor += 1
 

@@ -17,7 +17,7 @@ ADAPTATION_RATE = 0.1  # as a share of the rate at which the all-source model tr
 TURNS = 10  # see `streams`
 SEASON = 92  # days
 SIMULATED_DAYS = 1096  # by one window; over decades, an LSTM's cell state drifts beyond what it was trained on
-PAPER_PREDICTION_WARM_UP = 3287  # days, in the ungauged study
+LONG_WARM_UP = 3287  # days before the ungauged study predicts, as in its paper
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ DEFAULTS: dict[Recipe, StudyDefaults] = {
     "fast": StudyDefaults(3, "halving", "pool", (1e-2, 3e-3), (1e-4, 3e-4, 1e-3, 3e-3), (1e-3,), 0.2),
     "paper": StudyDefaults(1, "grid", "sources", (1e-3, 1e-4), (5e-3, 5e-4), (5e-4,), None),
 }
+# At gauges that no fit sees, more members gain more than longer training does.
+REGIONAL_MEMBERS: dict[Recipe, int] = {"fast": 5, "paper": 1}
 _REGIONAL: dict[Recipe, Form] = {"fast": "regional fast", "paper": "regional paper"}
 
 
@@ -164,6 +166,6 @@ def regional_schedule(
             epochs, steps, batch, _scored_days(period), None, optimiser="adadelta", gradient_norm=None, uniform=True
         )
     else:
-        steps, batch = (1000, 16) if gauges <= 40 else (1500, 32) if gauges <= 200 else (4000, 96)
-        own = annealed(budget.steps or max(1, round(steps * defaults.share_of_steps)), batch, period, model)
+        steps = max(1000, round(min(20 * gauges, 8000) * defaults.share_of_steps))
+        own = annealed(budget.steps or steps, 12, period, model)
     return replace(_within(own, budget), prediction_warm_up=prediction_warm_up)

@@ -53,8 +53,13 @@ class State:
         for name, values in vars(self).items():
             values[member] = torch.from_numpy(np.array(checkpoint[name]))
 
-    def optimiser_step(self, gradient: Tensor, rate: Tensor, schedule: Schedule, averaged_steps: float) -> None:
-        """One step, as torch.optim takes it. A member whose `rate` [members] is zero is left exactly as it is."""
+    def optimiser_step(
+        self, gradient: Tensor, rate: Tensor, schedule: Schedule, averaged_steps: float, factors: Tensor | None = None
+    ) -> None:
+        """One step, as torch.optim takes it. A member whose `rate` [members] is zero is left exactly as it is.
+
+        `factors` [parameters] multiply the rate.
+        """
         rate, active = rate[:, None], (rate > 0).float()[:, None]
         steps = self.steps.add_(active[:, 0]).clamp_min(1)[:, None]
         if schedule.gradient_norm:
@@ -69,7 +74,7 @@ class State:
             self.second.lerp_(gradient.square(), 0.1 * active)
             update = gradient * ((self.first + 1e-6) / (self.second + 1e-6)).sqrt_()
             self.first.lerp_(update.square(), 0.1 * active)
-        self.weights.addcmul_(update, rate, value=-1)
+        self.weights.addcmul_(update if factors is None else update.mul_(factors), rate, value=-1)
         # Early on the mean spans a fifth of the steps so far, so that it forgets the random start.
         self.average.lerp_(self.weights, active / (steps / 5).clamp(1, max(1, averaged_steps)))
 

@@ -86,8 +86,9 @@ def simulations(design: Design, graph: Graph, cache: Cache) -> Iterator[Simulate
         answered = [case for case in cases if case in graph.winners and not graph.winners[case][1].error]
         results = [result for case in answered for result in _simulated(design, graph, cache, case)]
         yield from results
-        if ENSEMBLE in design.study.models and len(answered) == len(cases):
-            yield from _ensembles(results)
+        averaged = design.study.ensemble_models
+        if all(case in answered for case in cases if case.model in averaged):
+            yield from _ensembles([result for result in results if result.labels["model"] in averaged])
 
 
 def _daily(results: list[Simulated], extra: list[str]) -> pa.Table:

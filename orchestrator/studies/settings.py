@@ -156,6 +156,7 @@ class Study(Section):
     preset: str
     experiments: Several[str]
     models: Several[str]
+    ensemble_of: Several[str] | None = None  # the models that the ensemble averages; None is all
     seeds: Several[Seed]
     members: Annotated[int, Field(ge=1, le=100)] | None = None  # models that are averaged for each result
     recipe: Recipe
@@ -177,7 +178,9 @@ class Study(Section):
             if key not in (known := [*SHARED_HYPERPARAMETERS, *own]):
                 hint = suggestion(key, known) or f" The keys are {listing(known, 30)}."
                 raise ValueError(f'grid: unknown key "{key}".{hint}')
-        if ENSEMBLE in self.models and len(self.trained_models) * len(self.seeds) < 2:
+        if lacking := [model for model in self.ensemble_models if model not in self.trained_models]:
+            raise ValueError(f"ensemble_of: the study does not train {listing(lacking)}. Name only its other `models`.")
+        if ENSEMBLE in self.models and len(self.ensemble_models) * len(self.seeds) < 2:
             raise ValueError("an ensemble averages the other models and seeds, so it needs at least two of them.")
         for name, section in vars(self).items():
             unit, other = ("steps", "epochs") if self.recipe == "fast" else ("epochs", "steps")
@@ -188,6 +191,11 @@ class Study(Section):
     @property
     def trained_models(self) -> tuple[str, ...]:
         return tuple(model for model in self.models if model != ENSEMBLE)
+
+    @property
+    def ensemble_models(self) -> tuple[str, ...]:
+        """Empty where the study has no ensemble."""
+        return (self.ensemble_of or self.trained_models) if ENSEMBLE in self.models else ()
 
     def for_store(self, store: Store) -> Self:
         """With `attributes: usual` written out."""

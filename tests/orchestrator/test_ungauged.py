@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from scipy.stats import theilslopes
 
+import flowkin
 from catchments.errors import InputError
 from catchments.generated import generate
 from catchments.periods import Period
@@ -126,7 +127,47 @@ def test_the_folds_of_a_model_share_one_pack(store, recipe):
     assert len(fits) == 10 and len({fit.shape for fit in fits.values()}) == 2
     for case, fit in fits.items():
         assert sorted(case.targets + fit.task.training.gauges) == list(Store.open(store).gauges)
-        assert fit.prediction_warm_up == (153 if recipe else 10)
+        assert fit.prediction_warm_up == (10 if case.model == "lstm" and not recipe else 153)
+
+
+@pytest.mark.parametrize(("gap", "days"), [(None, 3287), ("2008-12-01", 30), ("2009-01-20", 10)])
+def test_stores_warm_up_for_as_long_as_costs_no_predicted_day(tmp_path, monkeypatch, gap, days):
+    def dataset(*arguments):
+        own = original(*arguments)
+        forcing = own.forcing.copy()
+        forcing[1, own.period.dates() == np.datetime64(gap or "NaT")] = np.nan
+        return replace(own, forcing=forcing)
+
+    original = Store.dataset
+    monkeypatch.setattr(Store, "dataset", dataset)
+    generate(tmp_path / "store", 4, Period.parse("1999-01-01:2009-12-31"))
+    fits = fits_of(design_of(tmp_path / "store", experiments="PUB", periods={"test": "2009-01-01:2009-03-01"}))
+    assert {(case.model, fit.prediction_warm_up) for case, fit in fits.items()} == {
+        ("lstm", 10),
+        ("hbv-beta-gamma", days),
+    }
+
+
+def test_the_ensemble_is_of_the_named_models_in_the_run_and_on_new_weather(store, tmp_path, without_ray):
+    changes = {"experiments": "PUB", "scored": "G001", "models": ["lstm", "hbv", "hbv-beta", "ensemble"]}
+    run = commands.run(STUDY | changes | {"ensemble_of": ["lstm", "hbv"]}, store, tmp_path / "run")
+    saved = run.predictions().pivot(index="date", columns="model", values="simulated")
+    np.testing.assert_allclose(saved["ensemble"], (saved["lstm"] + saved["hbv"]) / 2, rtol=1e-6)
+    weather = flowkin.open_store(store).daily("G001").drop(columns="flow")
+    new = {name: flowkin.simulate(run.out, weather, model_name=name)["simulated"] for name in saved}
+    np.testing.assert_allclose(new["ensemble"], (new["lstm"] + new["hbv"]) / 2, rtol=1e-6)
+
+
+def test_the_presets_ensemble_gives_way_to_a_studys_own_models():
+    preset = {"preset": "camels-us-ungauged"}
+    assert load(preset).ensemble_models == ("lstm", "hbv-beta-gamma")
+    assert load(preset | {"models": ["lstm", "hbv", "hbv-beta", "ensemble"]}).ensemble_models == (
+        "lstm",
+        "hbv",
+        "hbv-beta",
+    )
+    with pytest.raises(InputError, match="does not train hbv-beta"):
+        load(preset | {"models": ["lstm", "hbv", "ensemble"], "ensemble_of": ["lstm", "hbv-beta"]})
 
 
 def test_members_train_at_once_and_all_their_series_are_averaged(store, tmp_path, without_ray):

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from catchments.metrics import nse
-from trainables import runner
+from trainables import models, runner
 from trainables.fits import Job, Schedule
 from trainables.state import State
 
@@ -152,3 +152,14 @@ def test_a_step_equals_torchs(bench, optimiser):
     torch.testing.assert_close(state.weights[0], reference.detach())
     assert torch.equal(state.weights[1], resting)
     assert state.steps.tolist() == [5, 0]
+
+
+@pytest.mark.parametrize("name", ["lstm:regional", "hbv-beta"])
+def test_attributes_learn_more_slowly_than_forcing(bench, name):
+    """Adam's first step moves every weight by its learning rate."""
+    schedule = Schedule(1, 1, 4, 60, simulated_days=None)
+    fit = bench.fit(schedule=schedule, model=name)
+    first = models.build(name, fit.hidden_size, fit.task.scaler).initial(np.random.default_rng([fit.seed, 0, 0]))
+    [(_, weights)] = bench.train(fit)
+    moved = np.abs(weights["lstm.weight_ih_l0"] - first["lstm.weight_ih_l0"]) / fit.learning_rate
+    assert (moved[:, :3].max(), moved[:, 3:].max()) == pytest.approx((1, 0.3), rel=0.01)

@@ -35,7 +35,7 @@ def hbv_spec(description: str, daily: tuple[str, ...], paper: str | None = None)
         modules=("lstm", "head") if daily else ("head",),
         network_cost=1 if daily else 0,
         fixed_cost=0.5,  # a day of its 16 components, as measured on a CPU
-        defaults=Defaults(hidden_size=64, dropout=0.15, share_of_steps=0.75, paper_epochs=50),
+        defaults=Defaults(hidden_size=32, dropout=0.15, share_of_steps=0.25 if daily else 0.2, paper_epochs=50),
         is_bounded=True,
         forms={"paper": paper, "regional paper": paper} if paper else {},
     )
@@ -49,7 +49,7 @@ def _as_published(model: ModelSpec, constructor: str) -> ModelSpec:
 _LSTM_FORMS: dict[Form, str] = {"fast": "lstm:fast", "regional fast": "lstm:regional", "regional paper": "lstm:paper"}
 # Those that a study can name.
 MODELS = {
-    "lstm": replace(_LSTM, forms=_LSTM_FORMS),
+    "lstm": replace(_LSTM, forms=_LSTM_FORMS, defaults=Defaults(hidden_size=64, learning_rate=1e-2)),
     "hbv": hbv_spec("HBV with fixed parameters", (), "hbv:paper"),
     "hbv-beta": hbv_spec("HBV with a daily β", ("beta",), "hbv-beta:paper"),
     "hbv-beta-gamma": hbv_spec("HBV with a daily β and γ", ("beta", "gamma"), "hbv-beta-gamma:paper"),

@@ -28,6 +28,10 @@ class Model(ABC):
     @abstractmethod
     def initial(self, random: np.random.Generator) -> Arrays: ...
 
+    def rate_factors(self) -> Arrays:
+        """By weight, where it is not one: what its learning rate is multiplied by. Each broadcasts to its weight."""
+        return {}
+
     @abstractmethod
     def loss(
         self, weights: Weights, scales: PackScaler, windows: Windows, observed: Observed, dropout: Dropout

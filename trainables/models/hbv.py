@@ -26,6 +26,7 @@ TYPICAL = {
 STORED = len(Stores._fields) * COMPONENTS
 WATER = STORED + routing.LAGS  # values of a carried state: the stores, the runoff still being routed, and its age
 SETTLING_DAYS = 360  # the fewest whose inflow stands for the climate's
+DAILY_RATE = 3  # the LSTM's outputs are small, and would be slow to move a parameter across its range
 LOWER = Stores._fields.index("lower")
 
 
@@ -68,6 +69,7 @@ class Hbv(HbvModel):
         self, hidden_size: int, scaler: Scaler, daily: tuple[str, ...] = (), day: hbv_run.Day = hbv_day.day
     ) -> None:
         super().__init__(scaler, daily, day)
+        self.scaler = scaler
         attributes, width = len(scaler.attributes.names), 4 * hidden_size
         self.shapes = (
             layers.linear_shapes("head.first", attributes, width)
@@ -91,8 +93,14 @@ class Hbv(HbvModel):
             )
         weights["head.fixed.bias"] = np.concatenate(biases)
         if self.daily:
-            layers.set_forget_bias(weights)
-        return weights
+            layers.spread_memories(weights, random)
+        return layers.scaled(weights, self.rate_factors())
+
+    def rate_factors(self) -> Arrays:
+        if not self.daily:
+            return {}
+        daily_head = dict.fromkeys(("head.daily.weight", "head.daily.bias"), np.array(DAILY_RATE))
+        return layers.slow_attributes(self.scaler) | daily_head
 
     @torch.no_grad()
     def first_stores(self, basins: Basins, warm_up: int) -> Tensor | None:

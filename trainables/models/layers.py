@@ -9,9 +9,12 @@ from torch import Tensor
 from trainables.dropout import Dropout
 from trainables.models.base import Weights
 from trainables.models.spec import Arrays
+from trainables.scaling import Scaler
 from trainables.windows import PackScaler, Windows
 
 FORGET_BIAS = 3
+LONGEST_MEMORY = 90  # days
+ATTRIBUTE_RATE = 0.3
 FARTHEST = 4  # standard deviations; a network has learnt nothing about attributes beyond them
 
 Shapes = dict[str, tuple[int, ...]]
@@ -34,6 +37,30 @@ def lstm_weights(weights: Weights) -> tuple[Tensor, Tensor, Tensor]:
 
 def set_forget_bias(weights: Arrays) -> None:
     weights["lstm.bias_hh_l0"].reshape(4, -1)[1] = FORGET_BIAS
+
+
+def spread_memories(weights: Arrays, random: np.random.Generator) -> None:
+    """Starts the units as leaky stores with memories from a day to a season (after Tallec and Ollivier 2018).
+
+    Under one large forget bias every unit starts saturated, and hundreds of steps go to undoing that.
+    """
+    gates = weights["lstm.bias_hh_l0"].reshape(4, -1)
+    log_days = random.uniform(0, np.log(LONGEST_MEMORY), gates.shape[1])
+    gates[:2] = -log_days, log_days
+
+
+def slow_attributes(scaler: Scaler) -> Arrays:
+    """Rate factors under which an LSTM learns the weather's effect before that of the attributes.
+
+    Dozens of noisy attributes, the same on every day, otherwise drive its gates more than a few daily forcings do.
+    """
+    factors = np.repeat([1, ATTRIBUTE_RATE], [len(scaler.forcing.names), len(scaler.attributes.names)])
+    return {"lstm.weight_ih_l0": factors}
+
+
+def scaled(weights: Arrays, factors: Arrays) -> Arrays:
+    """A model scales its first weights by their rate factors, so that each starts as large beside its steps."""
+    return {name: values * factors.get(name, 1) for name, values in weights.items()}
 
 
 def uniform(shapes: Mapping[str, tuple[int, ...]], random: np.random.Generator) -> Arrays:

@@ -1,8 +1,8 @@
 """The LSTM as `fit` trains it."""
 
 from trainables.models.low_flow import low_flow_loss
-from trainables.models.regional_lstm import RegionalLstm
+from trainables.models.regional_lstm import BlurredLstm
 
 
-class LowFlowLstm(RegionalLstm):
+class LowFlowLstm(BlurredLstm):
     error = staticmethod(low_flow_loss)

@@ -11,12 +11,10 @@ from trainables.models.spec import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, PackScaler, Windows
 
-LONGEST_MEMORY = 90  # days
-
 
 class Lstm(Model):
     def __init__(self, hidden_size: int, scaler: Scaler) -> None:
-        self.hidden_size = hidden_size
+        self.hidden_size, self.scaler = hidden_size, scaler
         inputs = len(scaler.forcing.names) + len(scaler.attributes.names)
         self.shapes = layers.lstm_shapes(inputs, hidden_size) | layers.linear_shapes("head.net.0", hidden_size, 1)
         self.bytes_per_day = recurrence.bytes_per_day(hidden_size, inputs)
@@ -49,18 +47,14 @@ class Lstm(Model):
 
 
 class FastLstm(Lstm):
-    """Starts its units as leaky stores with memories from a day to a season (after Tallec and Ollivier 2018).
-
-    Under one large forget bias every unit starts saturated, and hundreds of steps go to undoing that.
-    """
+    """As the fast recipe trains it."""
 
     error = staticmethod(window_loss)
 
     def initial(self, random: np.random.Generator) -> Arrays:
-        weights, hidden = super().initial(random), self.hidden_size
-        log_days = random.uniform(0, np.log(LONGEST_MEMORY), hidden)
-        weights["lstm.bias_hh_l0"][: 2 * hidden] = np.concatenate([-log_days, log_days])
-        return weights
+        weights = super().initial(random)
+        layers.spread_memories(weights, random)
+        return layers.scaled(weights, self.rate_factors())
 
     def loss(
         self, weights: Weights, scales: PackScaler, windows: Windows, observed: Observed, dropout: Dropout

@@ -6,11 +6,11 @@ experiments: [PUB, PUR]
 # donors: true    # adds PUB-donors and PUR-donors, which use the training gauges' flow on the test days
 
 # The HBV models have fixed parameters, a daily beta, or a daily beta and gamma.
-# Add `ensemble` for the mean of all the other models and seeds.
-models: [lstm, hbv, hbv-beta, hbv-beta-gamma]
+models: [lstm, hbv, hbv-beta, hbv-beta-gamma, ensemble]
+ensemble_of: [lstm, hbv-beta-gamma]    # the models whose mean flow, over all seeds, is the ensemble
 seeds: [0]
 recipe: fast    # or paper
-# members: 3    # models that are averaged for each result; the paper recipe's default is 1
+# members: 5    # models that are averaged for each result; the paper recipe's default is 1
 
 # Each is `all`, a list of ids, {file: ids.txt}, or {attribute: NAME} for the gauges at which it is true.
 gauges: all    # divided into folds, and trained on
@@ -37,8 +37,8 @@ pur:    # or {attribute: NAME} for a region for each value, or {clusters: 7} for
   # only: [1]    # run only these folds
 
 # Without these the recipe chooses, for each model.
-# grid: {hidden_size: [128], dropout: [0.25], sequence_length: [365], learning_rate: [5e-3]}
-# training: {steps: 4000, batch: 96}    # for the paper recipe: {epochs: 50, batch: 100}
+# grid: {hidden_size: [64], dropout: [0.25], sequence_length: [365], learning_rate: [1e-2]}
+# training: {steps: 8000, batch: 12}    # for the paper recipe: {epochs: 50, batch: 100}
 
 # et_file: modis_et.csv    # gauge_id, date and et, in mm for each 8-day period
 

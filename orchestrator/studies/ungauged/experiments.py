@@ -18,6 +18,7 @@ from orchestrator.studies.checks import chosen, forcing_gaps, limit_size, load_d
 from orchestrator.studies.ungauged.donors import FoldDonors
 from orchestrator.studies.ungauged.gauges import EXPERIMENTS, TEMPORAL, WITH_DONORS, chosen_gauges, held_out
 from orchestrator.studies.ungauged.study import UngaugedStudy
+from orchestrator.studies.ungauged.warm_up import WarmUp
 from selection.donor_records import FEWEST_SHARED_DAYS
 from selection.sources import repeats
 from trainables import models, recipes
@@ -42,8 +43,9 @@ def _is_relative(study: UngaugedStudy, model: str) -> bool:
 
 
 class _Procedures:
-    def __init__(self, study: UngaugedStudy, dataset: Dataset, prediction_warm_up: int | None) -> None:
-        self.study, self.dataset, self.prediction_warm_up = study, dataset, prediction_warm_up
+    def __init__(self, study: UngaugedStudy, dataset: Dataset, warm_up: WarmUp) -> None:
+        self.study, self.dataset = study, dataset
+        self.warm_ups = {model: warm_up.of_model(model, dataset) for model in study.trained_models}
         self.scalers = ScalerFactory(dataset)
 
     def predicted(self, model: str) -> dict[str, Period]:
@@ -69,7 +71,7 @@ class _Procedures:
         # Every fold counts as nine tenths of the gauges, whatever its size, so that all can train in one pack.
         gauges = max(1, round(len(self.dataset.gauges) * (1 if fold.experiment == TEMPORAL else 0.9)))
         schedule = recipes.regional_schedule(
-            recipe, model, gauges, training.period, self.study.training.budget, self.prediction_warm_up
+            recipe, model, gauges, training.period, self.study.training.budget, self.warm_ups[model]
         )
         candidate = partial(Fit, recipes.variant(recipe, model, regional=True), task, schedule, seed=seed)
         return (yield from searched(study, fold.experiment, candidate))
@@ -133,17 +135,12 @@ def design(study: UngaugedStudy, store: Store) -> Design:
     if study.donors:
         _require_donors(store, gauges, experiments, test)
     warm_up = max(max(study.of_model(model).grid.sequence_length) for model in study.trained_models)
-    prediction_warm_up = None
-    if study.recipe == "paper":
-        # As much of the paper's nine years as every predicted gauge has.
-        start = min(test.start, (study.periods.et or test).start)
-        earliest = max(Period.parse(store.manifest.records[gauge][2]).start for gauge in gauges)
-        prediction_warm_up = max(warm_up, min(recipes.PAPER_PREDICTION_WARM_UP, (start - earliest).days))
-    dataset = load_dataset(study, store, gauges, periods, prediction_warm_up or warm_up)
+    predicting = WarmUp.of(study, store, gauges, warm_up)
+    dataset = load_dataset(study, store, gauges, periods, predicting.longest)
     if any(_is_relative(study, model) for model in study.trained_models):
         _require_wetness(dataset)
 
-    simulated = dataset.days_since_gap[:, dataset.days(test)].max(axis=1) > (prediction_warm_up or warm_up)
+    simulated = dataset.days_since_gap[:, dataset.days(test)].max(axis=1) > predicting.required
     targets = set(scored) & set(np.array(gauges)[simulated].tolist())
     left_out = dict.fromkeys(sorted(set(scored) & set(gauges) - targets), "not scored: no complete forcing to test on")
     repeated = repeats(dataset.usable_table(sorted(targets), test, warm_up).count(), store.first_id)
@@ -174,7 +171,7 @@ def design(study: UngaugedStudy, store: Store) -> Design:
                 folds.append(_Fold(experiment, Span(sources, period), held, donors))
     limit_size(study, len(folds))
 
-    procedures = _Procedures(study, dataset, prediction_warm_up)
+    procedures = _Procedures(study, dataset, predicting)
     cases, corrected = [], []
     for model, seed, fold in product(study.trained_models, study.seeds, folds):
         own_targets = tuple(gauge for gauge in fold.predicted if gauge in targets)
@@ -186,7 +183,7 @@ def design(study: UngaugedStudy, store: Store) -> Design:
     if corrected:
         notes.append("The experiments that end in -donors use the training gauges' flow on the test days.")
     notes += [*more, f"{len(gauges)} gauges in {len(folds)} folds; {len(left_out)} are listed in left_out.parquet."]
-    notes += forcing_gaps(dataset, sorted(targets), test, prediction_warm_up or warm_up)
+    notes += forcing_gaps(dataset, sorted(targets), test, predicting.required)
     tables = {
         "folds": pd.DataFrame(members, columns=["experiment", "fold", "gauge_id"], dtype="str"),
         "left_out": pd.DataFrame(list(left_out.items()), columns=["gauge_id", "reason"], dtype="str"),

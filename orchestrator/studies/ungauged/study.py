@@ -86,6 +86,8 @@ class UngaugedStudy(Study):
 
     @classmethod
     def superseded(cls, given: dict[str, Any], preset: dict[str, Any]) -> None:
+        if "models" in given:
+            del preset["ensemble_of"]
         if isinstance(pur := given.get("pur"), dict):
             if pur.get("clusters"):
                 preset["pur"] = {}
@@ -93,8 +95,8 @@ class UngaugedStudy(Study):
                 del preset["pur"]["regions"]
 
     def resolved(self) -> Self:
-        own = recipes.DEFAULTS[self.recipe]
-        return self.model_copy(update={"search": self.search or own.search, "members": self.members or own.members})
+        search, members = recipes.DEFAULTS[self.recipe].search, recipes.REGIONAL_MEMBERS[self.recipe]
+        return self.model_copy(update={"search": self.search or search, "members": self.members or members})
 
     def default_grid(self, model: str) -> dict[str, Any]:
         return recipes.regional_hyperparameters(self.recipe, model)
