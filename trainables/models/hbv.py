@@ -3,6 +3,8 @@
 Fixed parameters come from a gauge's attributes alone, and an LSTM moves the daily ones around theirs.
 """
 
+from functools import partial
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,9 +13,10 @@ from catchments.periods import YEAR
 from trainables import recurrence
 from trainables.dropout import Dropout
 from trainables.models import hbv_day, hbv_run, layers, routing
-from trainables.models.base import Weights, window_loss
+from trainables.models.base import Weights
 from trainables.models.hbv_day import DRIEST, Stores
 from trainables.models.hbv_model import COMPONENTS, RANGES, ROUTING, Basins, HbvModel, scored
+from trainables.models.low_flow import low_flow_loss
 from trainables.models.spec import Arrays
 from trainables.scaling import Scaler
 from trainables.windows import Observed, PackScaler, Windows
@@ -63,7 +66,8 @@ def carried_flow(basins: Basins, water: Tensor, day: hbv_run.Day = hbv_day.day) 
 
 class Hbv(HbvModel):
     closes_budget = True
-    error = staticmethod(window_loss)
+    # On RMSE alone the lower zone learns to be too slow and too full, and low flows follow the wet years before them.
+    error = staticmethod(partial(low_flow_loss, weight=1))
 
     def __init__(
         self, hidden_size: int, scaler: Scaler, daily: tuple[str, ...] = (), day: hbv_run.Day = hbv_day.day
