@@ -46,10 +46,10 @@ def simulated(out, experiment="SS1"):
     return table(out, "predictions").query("period == 'test' and experiment == @experiment")["simulated"]
 
 
-@pytest.mark.parametrize("preset", ["camels-gb-transfer", "camels-us-ungauged"])
-def test_the_recipe_decides_how_many_unless_the_study_does(preset):
+@pytest.mark.parametrize(("preset", "fast"), [("camels-gb-transfer", 3), ("camels-us-ungauged", 5)])
+def test_the_recipe_decides_how_many_unless_the_study_does(preset, fast):
     settings = ({}, {"recipe": "paper"}, {"recipe": "paper", "members": 5})
-    assert [load({"preset": preset, **own}).members for own in settings] == [3, 1, 5]
+    assert [load({"preset": preset, **own}).members for own in settings] == [fast, 1, 5]
     for members in (0, 101):
         with pytest.raises(InputError, match="members: "):
             load({"preset": preset, "members": members})
