@@ -14,7 +14,7 @@ from trainables.windows import Observed, PackScaler, Windows
 
 class Lstm(Model):
     def __init__(self, hidden_size: int, scaler: Scaler) -> None:
-        self.hidden_size, self.scaler = hidden_size, scaler
+        self.scaler = scaler
         inputs = len(scaler.forcing.names) + len(scaler.attributes.names)
         self.shapes = layers.lstm_shapes(inputs, hidden_size) | layers.linear_shapes("head.net.0", hidden_size, 1)
         self.bytes_per_day = recurrence.bytes_per_day(hidden_size, inputs)
